@@ -1,0 +1,20 @@
+"""Predict how an ONNX model fares on an accelerator, before compiling and without the device."""
+
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+__all__ = ["Finding", "ModelError", "OnnxlintError", "Result", "UsageError", "lint"]
+
+if TYPE_CHECKING:
+    from onnxlint.api import lint
+    from onnxlint.errors import ModelError, OnnxlintError, UsageError
+    from onnxlint.results import Finding, Result
+else:
+
+    def __getattr__(name: str) -> object:
+        # Importing onnx takes longer than all of `onnxlint --help`, so the API loads on first use.
+        if name not in __all__:
+            raise AttributeError(f"module 'onnxlint' has no attribute {name!r}")
+        import onnxlint.api
+
+        return getattr(onnxlint.api, name)

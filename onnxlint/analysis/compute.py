@@ -1,0 +1,106 @@
+"""Multiply-accumulates, the measure of compute. Element-wise work is left out."""
+
+import math
+import re
+from collections.abc import Callable, Iterable
+
+from onnxlint.errors import UnknownError
+from onnxlint.model.graph import Graph, Node
+
+Macs = list[int | None]
+"""By node index; None where a shape that the count needs is dynamic."""
+
+
+def _conv(weight: int) -> Callable[[Node], int]:
+    return lambda node: node.outputs[0].size * math.prod(node.inputs[weight].dims[1:])
+
+
+def _matmul(node: Node) -> int:
+    transposed = node.get("transA") and node.inputs[0].rank > 1
+    return node.outputs[0].size * node.inputs[0].dim(-2 if transposed else -1)
+
+
+def _recurrent(node: Node) -> int:
+    data, weights, recurrence = node.inputs[:3]
+    return data.dim(0) * data.dim(1) * (weights.size + recurrence.size)
+
+
+def _attention(node: Node) -> int:
+    query, key = node.inputs[:2]
+    return (query.size + node.outputs[0].size) * key.dim(-2)
+
+
+def _packed_attention(node: Node) -> int:
+    """ONNX Runtime's Attention, which includes the projections."""
+    data, weights = node.inputs[:2]
+    return data.size * weights.dim(-1) + 2 * node.outputs[0].size * data.dim(1)
+
+
+def _einsum(node: Node) -> int:
+    if len(node.inputs) < 2:
+        return 0
+    sizes: dict[object, int] = {}
+    terms = node.get("equation").replace(" ", "").partition("->")[0].split(",")
+    for term, tensor in zip(terms, node.inputs, strict=False):
+        before, _, after = re.split(r"(\.\.\.|$)", term, maxsplit=1)
+        labels = [*before, *range(len(before + after) - tensor.rank, 0), *after]
+        for label, size in zip(labels, tensor.dims, strict=False):
+            sizes[label] = max(size, sizes.get(label, 1))
+    return math.prod(sizes.values())
+
+
+def _branches(node: Node) -> int:
+    """The dearer branch of an If. A loop's trip count is not known."""
+    counts = [total(_macs(inner) for inner in body.nodes) for body in node.bodies.values()]
+    if None in counts or (node.op != "If" and any(counts)):
+        raise UnknownError
+    return max(count or 0 for count in counts)
+
+
+_COUNTERS: dict[str, Callable[[Node], int]] = {
+    **dict.fromkeys(("Conv", "ConvInteger", "DeformConv", "FusedConv", "NhwcConv"), _conv(1)),
+    **dict.fromkeys(("Gemm", "MatMul", "MatMulInteger", "QLinearMatMul", "QGemm"), _matmul),
+    **dict.fromkeys(("FusedGemm", "FusedMatMul", "MatMulNBits", "MatMulBnb4"), _matmul),
+    **dict.fromkeys(("DynamicQuantizeMatMul", "MatMulIntegerToFloat"), _matmul),
+    **dict.fromkeys(("LSTM", "GRU", "RNN", "DynamicQuantizeLSTM"), _recurrent),
+    **dict.fromkeys(("Attention", "MultiHeadAttention", "GroupQueryAttention"), _attention),
+    "com.microsoft::Attention": _packed_attention,
+    "QLinearConv": _conv(3),
+    "ConvTranspose": lambda node: node.inputs[0].size * math.prod(node.inputs[1].dims[1:]),
+    "Einsum": _einsum,
+}
+
+
+def count_macs(graph: Graph) -> Macs:
+    return [_macs(node) for node in graph.resolved.nodes]
+
+
+def total(counts: Iterable[int | None]) -> int | None:
+    result = 0
+    for count in counts:
+        if count is None:
+            return None
+        result += count
+    return result
+
+
+def share(macs: Macs, nodes: Iterable[Node]) -> float | None:
+    """The part of the compute that is in `nodes`; None if it is unknown, or there is none."""
+    inside = {node.index for node in nodes}
+    if not inside or len(inside) == len(macs):
+        return float(bool(inside))
+    part = total(macs[index] for index in inside)
+    rest = total(count for index, count in enumerate(macs) if index not in inside)
+    if part is not None and rest is not None:
+        return part / (part + rest) if part + rest else None
+    return 0.0 if part == 0 else 1.0 if rest == 0 else None
+
+
+def _macs(node: Node) -> int | None:
+    counter = _branches if node.bodies else _COUNTERS.get(node.kind) or _COUNTERS.get(node.op)
+    if counter is None or node.outputs[0].folds:
+        return 0
+    try:
+        return counter(node)
+    except (UnknownError, IndexError):
+        return None

@@ -1,0 +1,65 @@
+"""Which tensors are live at once while nodes run in order."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+from onnxlint.model.graph import Node, Tensor
+
+
+@dataclass
+class Peak:
+    bytes: int
+    tensors: list[Tensor]
+    """Live at the peak, largest first."""
+    live_bytes: list[int]
+    """At each node."""
+
+
+def lifetimes(nodes: Sequence[Node]) -> dict[Tensor, tuple[int, int]]:
+    """The first and last position in `nodes` at which each variable tensor is needed.
+
+    What comes from outside `nodes` is live from the start, and what leaves, until the end.
+    """
+    inside = set(nodes)
+    spans: dict[Tensor, tuple[int, int]] = {}
+    for position, node in enumerate(nodes):
+        for tensor in node.reads:
+            if not tensor.fixed:
+                spans[tensor] = spans[tensor][0] if tensor in spans else 0, position
+        for tensor in node.outputs:
+            if not tensor.fixed and (tensor.consumers or tensor.is_output):
+                spans[tensor] = position, position
+    for tensor, (first, _) in spans.items():
+        if tensor.producer in inside and leaves(tensor, inside):
+            spans[tensor] = first, len(nodes) - 1
+    return spans
+
+
+def peak(nodes: Sequence[Node], size_of: Callable[[Tensor], int]) -> Peak:
+    """Pass nodes of a resolved graph. UnknownError from `size_of` is the caller's to catch."""
+    spans = lifetimes(nodes)
+    sizes = {tensor: size_of(tensor) for tensor in spans}
+    changes = [0] * (len(nodes) + 1)
+    for tensor, (first, last) in spans.items():
+        changes[first] += sizes[tensor]
+        changes[last + 1] -= sizes[tensor]
+    live = list(accumulate(changes[:-1]))
+    at = live.index(max(live)) if live else 0
+    tensors = [tensor for tensor, (first, last) in spans.items() if first <= at <= last]
+    return Peak(max(live, default=0), sorted(tensors, key=lambda t: -sizes[t]), live)
+
+
+def weights_of(nodes: Iterable[Node]) -> list[Tensor]:
+    """The constants that nodes of a resolved graph need once folding is done, once each."""
+    found: dict[Tensor, None] = {}
+    for node in nodes:
+        if not node.outputs[0].folds:
+            found.update((tensor, None) for tensor in node.reads if tensor.fixed)
+            for body in node.bodies.values():
+                found.update(dict.fromkeys(weights_of(body.nodes)))
+    return list(found)
+
+
+def leaves(tensor: Tensor, inside: set[Node]) -> bool:
+    return tensor.is_output or not inside.issuperset(tensor.consumers)

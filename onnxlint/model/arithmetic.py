@@ -1,0 +1,95 @@
+"""Evaluate the small ops that exporters use to compute shapes.
+
+ONNX Runtime and onnx.reference can too, but importing either costs more than a whole lint.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from onnxlint.model.graph import Node
+from onnxlint.model.weights import Array
+
+
+def _divide(a: Array, b: Array) -> Any:
+    return a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b  # Towards zero.
+
+
+def _slice(node: Node, data: Array) -> Array:
+    starts, ends = node.get("starts"), node.get("ends")
+    axes, steps = node.get("axes", range(len(starts))), node.get("steps", [1] * len(starts))
+    window = [slice(None)] * data.ndim
+    for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
+        window[axis] = slice(start, end, step)
+    return data[tuple(window)]
+
+
+def _concat(node: Node, *parts: Array) -> Array:
+    return np.concatenate(parts, node.get("axis"))
+
+
+def _split(node: Node, data: Array, *_: Array) -> list[Array]:
+    axis = node.get("axis")
+    return np.split(data, np.cumsum([part.dim(axis) for part in node.outputs[:-1]]), axis)
+
+
+def _reduce(function: Callable[..., Any]) -> Callable[..., Any]:
+    def reduce(node: Node, data: Array, *_: Array) -> Any:
+        axes = node.get("axes") or (() if node.get("noop_with_empty_axes") else None)
+        return function(data, axis=axes, keepdims=bool(node.get("keepdims")))
+
+    return reduce
+
+
+def _fill(node: Node, shape: Array) -> Array:
+    from onnx.numpy_helper import to_array
+
+    value = node.get("value")
+    return np.full(shape, 0 if value is None else to_array(value).item())
+
+
+def _same(node: Node, data: Array, *_: Array) -> Array:
+    return data.reshape(node.outputs[0].dims)
+
+
+def _elementwise(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda _, *values: function(*values)
+
+
+MOVES: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Cast"), _same),
+    "Concat": _concat,
+    "Gather": lambda node, data, _: np.take(data, node.inputs[1].value, node.get("axis")),
+    "Slice": lambda node, data, *_: _slice(node, data),
+}
+"""Ops that only move values, and so also work on a shape with dynamic sizes in it."""
+
+_ELEMENTWISE: dict[str, Callable[..., Any]] = {
+    "Abs": np.abs, "Add": np.add, "And": np.logical_and, "Ceil": np.ceil, "Div": _divide,
+    "Equal": np.equal, "Floor": np.floor, "Greater": np.greater,
+    "GreaterOrEqual": np.greater_equal, "Less": np.less, "LessOrEqual": np.less_equal,
+    "Mul": np.multiply, "Neg": np.negative, "Not": np.logical_not, "Or": np.logical_or,
+    "Pow": np.float_power, "Range": np.arange, "Reciprocal": np.reciprocal,
+    "Round": np.round, "Sqrt": np.sqrt, "Sub": np.subtract, "Tile": np.tile,
+    "Where": np.where,
+}  # fmt: skip
+
+EVALUATORS: dict[str, Callable[..., Any]] = {
+    **MOVES,
+    **{op: _elementwise(function) for op, function in _ELEMENTWISE.items()},
+    "CastLike": _same,
+    "Clip": lambda node, data, *_: np.clip(data, node.get("min"), node.get("max")),
+    "ConstantOfShape": _fill,
+    "Expand": lambda node, data, _: np.broadcast_to(data, node.outputs[0].dims),
+    "Max": lambda _, *values: functools.reduce(np.maximum, values),
+    "Min": lambda _, *values: functools.reduce(np.minimum, values),
+    "Mod": lambda node, a, b: np.fmod(a, b) if node.get("fmod") else np.mod(a, b),
+    "ReduceMax": _reduce(np.max),
+    "ReduceMin": _reduce(np.min),
+    "ReduceProd": _reduce(np.prod),
+    "ReduceSum": _reduce(np.sum),
+    "Split": _split,
+    "Transpose": lambda node, data: np.transpose(data, node.get("perm")),
+}

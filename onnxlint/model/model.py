@@ -1,0 +1,117 @@
+"""A model, read once, and the views of it that targets need."""
+
+import contextlib
+import tempfile
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import onnx
+
+from onnxlint.errors import ModelError
+from onnxlint.model.build import build_graph, opsets_of, type_facts
+from onnxlint.model.functions import inline_functions
+from onnxlint.model.graph import Graph, Tensor
+from onnxlint.model.infer import StaleShape, infer
+from onnxlint.model.load import load
+from onnxlint.model.pin import Shapes, pin
+from onnxlint.model.resolve import fold_in_place, resolve_in_place
+from onnxlint.model.validate import validate_and_sort
+
+T = TypeVar("T")
+ModelProto = onnx.ModelProto
+
+
+@dataclass(eq=False)
+class Model:
+    name: str
+    """The path as given."""
+    graph: Graph
+    """With the shapes of ONNX's plain inference; `graph.resolved` has the true ones."""
+    missing_data: list[str]
+    stale_shapes: list[StaleShape]
+    input_names: frozenset[str]
+    dim_names: frozenset[str]
+    """Of the inputs, before pinning."""
+    _memo: dict[Hashable, Any] = field(default_factory=dict)
+
+    @property
+    def ir_version(self) -> int:
+        return self.graph.model.ir_version
+
+    @property
+    def opsets(self) -> dict[str, int]:
+        return opsets_of(self.graph.model)
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        return {entry.key: entry.value for entry in self.graph.model.metadata_props}
+
+    @property
+    def dynamic_inputs(self) -> list[Tensor]:
+        inputs = self.graph.inputs
+        return [t for t in inputs if t.kind == "tensor" and t.consumers and not t.static]
+
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Share a result, or a failure, among the targets of one call."""
+        if key not in self._memo:
+            try:
+                self._memo[key] = compute()
+            except Exception as error:
+                self._memo[key] = error
+        if isinstance(found := self._memo[key], Exception):
+            raise found
+        return found  # type: ignore[no-any-return]
+
+    def optimised(self, disabled: tuple[str, ...] = ()) -> Graph:
+        """After ONNX Runtime's basic optimiser. Raises RuntimeFailedError."""
+        from onnxlint.model.optimise import optimise
+
+        return self.once(("optimised", disabled), lambda: optimise(self.graph, disabled))
+
+    def pinned_and_folded(self, shapes: Shapes) -> "Model":
+        """What the model would be with these input shapes, and its constants folded."""
+
+        def compute() -> Model:
+            proto = self.graph.model
+            if shapes:
+                proto = ModelProto()
+                proto.CopyFrom(self.graph.model)
+                pin(proto, shapes, {})
+                proto = infer(proto).proto
+            graph = fold_in_place(resolve_in_place(build_graph(proto, self.graph.folder)))
+            return replace(self, graph=graph, _memo={})
+
+        return self.once(("folded", *shapes.items()), compute)
+
+
+def read_model(
+    path: str, shapes: Mapping[str, tuple[int, ...]] = {}, dims: Mapping[str, int] = {}
+) -> Model:
+    file = load(Path(path))
+    proto = inline_functions(file.proto)
+    validate_and_sort(proto)
+    inputs = proto.graph.input
+    names = frozenset(info.name for info in inputs)
+    sizes = (size for info in inputs for size in type_facts(info.type)[1] or ())
+    dim_names = frozenset(size for size in sizes if isinstance(size, str))
+    pinned = pin(proto, shapes, dims)
+    inference = infer(proto)
+    graph = build_graph(inference.proto, file.folder)
+    stale = [] if pinned else inference.stale
+    return Model(path, graph, file.missing_data, stale, names, dim_names)
+
+
+@contextlib.contextmanager
+def as_file(proto: ModelProto) -> Iterator[str]:
+    """A model in memory as a temporary file, so that its weights are skipped like any other's."""
+    with tempfile.TemporaryDirectory(prefix="onnxlint-") as folder:
+        path = Path(folder, "model.onnx")
+        try:
+            path.write_bytes(proto.SerializeToString())
+        except OSError as error:
+            raise ModelError(f"cannot write a temporary copy: {error.strerror}") from None
+        except Exception:  # Protobuf's backends disagree on the type.
+            raise ModelError("a model over 2 GB must be saved, and linted by its path") from None
+        yield str(path)

@@ -1,0 +1,57 @@
+"""ONNX Runtime, kept in a child process: it can refuse a model, crash, or never return."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from onnxlint.worker import Worker, WorkerError
+
+T = TypeVar("T")
+_worker = Worker()
+
+
+class RuntimeFailedError(Exception):
+    """The message is a sentence about ONNX Runtime, for the user."""
+
+
+def run(function: Callable[..., T], *args: object, seconds: float, memory: int | None = None) -> T:
+    """Call a module-level function in the child, which keeps ONNX Runtime imported."""
+    try:
+        answer: T = _worker.call(_guarded, function, args, seconds=seconds, memory=memory)
+    except WorkerError as error:
+        raise RuntimeFailedError(f"ONNX Runtime {error}") from None
+    return answer
+
+
+def _guarded(function: Callable[..., T], args: tuple[object, ...]) -> T:
+    try:
+        return function(*args)
+    except Exception as error:
+        if not type(error).__module__.startswith("onnxruntime") and type(error) is not RuntimeError:
+            raise
+        detail = " ".join(str(error).split()).rpartition(" : ")[2][:300]
+        raise RuntimeFailedError(f"ONNX Runtime refuses the model: {detail}") from None
+
+
+def onnxruntime() -> Any:
+    """The module. Call this only inside `run`."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is on by default, and read at import.
+    import onnxruntime
+
+    onnxruntime.set_default_logger_severity(4)
+    return onnxruntime
+
+
+def session_options(folder: Path) -> Any:
+    """For a model given as bytes whose weights are below `folder`; optimisations are off."""
+    ort = onnxruntime()
+    options = ort.SessionOptions()
+    options.log_severity_level = 4
+    options.intra_op_num_threads = 1
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.add_session_config_entry("session.disable_prepacking", "1")
+    options.add_session_config_entry(
+        "session.model_external_initializers_file_folder_path", str(folder)
+    )
+    return options

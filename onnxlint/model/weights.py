@@ -1,0 +1,101 @@
+"""Find and read tensors that are stored outside the graph."""
+
+import math
+import os
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+
+from onnxlint.errors import ModelError, UnknownError
+from onnxlint.model import dtypes
+from onnxlint.model.bounds import SMALL_BYTES
+from onnxlint.model.walk import all_tensors
+from onnxlint.model.wire import THIS_FILE
+
+Array = NDArray[Any]
+
+
+def link_data(model: onnx.ModelProto, path: Path) -> tuple[Path, list[str]]:
+    """Make every location a real file below one folder, and bring small tensors into memory.
+
+    Returns that folder, and the data files that are missing or too short.
+    """
+    external = [
+        (tensor, *_extent(tensor))
+        for tensor in all_tensors(model)
+        if tensor.data_location == tensor.EXTERNAL
+    ]
+    files = {name: _locate(name, path) for name in {name for _, name, _, _ in external}}
+    sizes = {name: file.stat().st_size if file.is_file() else -1 for name, file in files.items()}
+    parents = [file.parent for file in files.values()] or [path.resolve().parent]
+    folder = Path(os.path.commonpath(parents))
+    locations = {name: file.relative_to(folder).as_posix() for name, file in files.items()}
+    missing: dict[str, None] = {}
+    for tensor, name, offset, length in external:
+        for entry in tensor.external_data:
+            if entry.key == "location":
+                entry.value = locations[name]
+        if offset + length > sizes[name]:
+            missing[name] = None
+        elif length <= SMALL_BYTES:
+            tensor.raw_data = _read_bytes(tensor, folder)
+            tensor.ClearField("external_data")
+            tensor.ClearField("data_location")
+    return folder, list(missing)
+
+
+def read(tensor: onnx.TensorProto, folder: Path) -> Array:
+    """The value of a tensor of a model that went through `link_data`."""
+    try:
+        if tensor.data_location != tensor.EXTERNAL:
+            return onnx.numpy_helper.to_array(tensor)
+        data = _read_bytes(tensor, folder)
+        if dtypes.BITS.get(dtypes.NAMES[tensor.data_type], 0) >= 8:  # Saves protobuf's two copies.
+            dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)
+            return np.frombuffer(data, dtype).reshape(tensor.dims)
+        inline = onnx.TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=data)
+        return onnx.numpy_helper.to_array(inline)
+    except (OSError, ValueError, TypeError, KeyError):
+        raise UnknownError(f"the data of {tensor.name!r} cannot be read") from None
+
+
+def _read_bytes(tensor: onnx.TensorProto, folder: Path) -> bytes:
+    name, offset, length = _extent(tensor)
+    if not (folder / name).is_file():  # Opening a pipe would never return.
+        raise FileNotFoundError(name)
+    with (folder / name).open("rb") as stream:
+        stream.seek(offset)
+        return stream.read(min(length, os.fstat(stream.fileno()).st_size))
+
+
+def _extent(tensor: onnx.TensorProto) -> tuple[str, int, int]:
+    entries = {entry.key: entry.value for entry in tensor.external_data}
+    bits = math.prod(tensor.dims) * dtypes.BITS.get(dtypes.NAMES.get(tensor.data_type, ""), 8)
+    offset, length = entries.get("offset") or "0", entries.get("length") or str(-(-bits // 8))
+    name = entries.get("location")
+    if not (isinstance(name, str) and name and _is_count(offset) and _is_count(length)):
+        raise ModelError(f"invalid model: the external data entry of {tensor.name!r} is malformed")
+    return name, int(offset), int(length)
+
+
+def _is_count(text: object) -> bool:
+    return isinstance(text, str) and text.isdecimal() and len(text) < 19
+
+
+def _locate(name: str, model: Path) -> Path:
+    if name == THIS_FILE:
+        return model.resolve()
+    # A download cache links both the model and its data into one store, so that folder counts too.
+    folders = model.parent.resolve(), model.resolve().parent
+    if "\0" not in name and not PureWindowsPath(name).anchor:
+        try:
+            file = (folders[0] / name).resolve()
+            file.exists()
+        except (OSError, RuntimeError):
+            raise ModelError(f"external data {name[:200]!r} is not a usable path") from None
+        if any(folder in file.parents for folder in folders):
+            return file
+    raise ModelError(f"external data {name!r} lies outside the model's folder; it was not read")

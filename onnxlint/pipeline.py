@@ -1,0 +1,21 @@
+"""The pipeline: a model and a target in, a Result out."""
+
+from onnxlint import vendors
+from onnxlint.model.model import Model
+from onnxlint.results import Result
+from onnxlint.rewrites.offers import offer_fixes
+from onnxlint.rules.context import Context
+from onnxlint.rules.run import run_rules
+from onnxlint.rules.selection import select
+from onnxlint.settings import Settings
+from onnxlint.summary import summarise
+from onnxlint.targets.target import Target
+
+
+def lint_model(model: Model, target: Target, settings: Settings) -> Result:
+    placement = vendors.place(model, target)
+    context = Context(model, target, settings, placement, placement.runs)
+    findings = run_rules(context)
+    offer_fixes(context, findings)
+    shown = select(findings, settings)
+    return summarise(context, shown, hidden=len(findings) - len(shown))

@@ -1,0 +1,184 @@
+"""What a lint returns. `--format json` is these classes, field for field; see docs/json.md."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Severity = Literal["note", "warning", "error"]
+Confidence = Literal["low", "medium", "high"]
+SEVERITIES: tuple[Severity, ...] = ("note", "warning", "error")
+CONFIDENCES: tuple[Confidence, ...] = ("low", "medium", "high")
+
+
+class Source(Struct, frozen=True, forbid_unknown_fields=True):
+    """Where a limit was published, and how sure it is."""
+
+    title: str
+    url: str
+    evidence: Literal[
+        "measured", "vendor-source", "vendor-doc", "observed-in-log", "community-report", "inferred"
+    ]
+    confidence: Confidence
+
+
+class Table(Struct, frozen=True):
+    """The counts that a vendor's log prints, and the share of the compute."""
+
+    total: int
+    offloaded: int
+    subgraphs: int
+    compute: float | None
+
+
+class Gain(Struct):
+    """The table once a cause is gone."""
+
+    after: Table
+    summary: str
+    together_with: list[str] = []
+    """Other causes that `after` also takes as gone, because this one pays only with them."""
+
+
+class Finding(Struct):
+    rule: str
+    severity: Severity
+    message: str
+    confidence: Confidence = "high"
+    nodes: list[str] = []
+    """Names in the user's file. The first is the cause."""
+    help: str = ""
+    source: Source | None = None
+    cause: str = ""
+    """Tells findings of one rule apart, and stays the same across exports of a model."""
+    tensors: str = ""
+    """The first node's types, as `float32[1,8,16,16] -> float32[1,8,8,8]`."""
+    gain: Gain | None = None
+    cured_in: str | None = None
+    """The first later release without this finding."""
+    fix: str | None = None
+    """The rewrite of `onnxlint fix` that cures it."""
+
+
+class NodeCounts(Struct):
+    total: int
+    offloaded: int
+    unchecked: int
+
+
+class Eligible(Struct):
+    nodes: int
+    compute: float | None
+
+
+class Crossing(Struct):
+    """A tensor that enters or leaves a subgraph."""
+
+    tensor: str
+    bytes: int | None
+
+
+class Subgraph(Struct):
+    nodes: list[str]
+    macs: int | None = None
+    inputs: list[Crossing] = []
+    outputs: list[Crossing] = []
+    split_by: list[str] = []
+    """The refused nodes that read from it or feed it."""
+    weights: int | None = None
+    scratch: int | None = None
+
+
+class Pool(Struct):
+    """One kind of memory, against its budget where the target has one."""
+
+    name: str
+    bytes: int | None
+    budget: int | None = None
+    estimate: bool = True
+
+
+class Memory(Struct):
+    weights: int | None = None
+    scratch: int | None = None
+    total: int | None = None
+    pools: list[Pool] = []
+    peak_tensors: list[str] = []
+    """Live when scratch peaks, largest first."""
+    scratch_budget: int | None = None
+    records: list[Pool] = []
+    """The vendor's own breakdown, where it prints one."""
+
+
+class Fp16(Struct):
+    checked: Literal["probes", "constants", "nothing"]
+    summary: str
+    limit: float
+    headroom: float | None = None
+    """The smallest limit / peak over all nodes; below 1 where one overflows."""
+
+
+class Layer(Struct):
+    """The verdict on one node."""
+
+    name: str
+    op: str
+    place: Literal["accelerator", "cpu", "unchecked"]
+    subgraph: int | None
+    inputs: list[str]
+    outputs: list[str]
+    macs: int | None
+    output_bytes: int | None
+    reads: list[tuple[int, int | None]]
+    """For each tensor that it takes from another node: that node's index, and the bytes."""
+    reasons: list[str] = []
+    origins: list[str] = []
+    """Its nodes in the user's file, where an optimiser fused or renamed it."""
+    eligible: bool | None = None
+    live_bytes: int | None = None
+    peak: float | None = None
+    """The largest magnitude that a probe drove it to."""
+
+
+class Result(Struct):
+    model: str
+    target: str
+    release: str
+    runs: bool | None
+    nodes: NodeCounts
+    compute_offloaded: float | None
+    eligible: Eligible | None
+    subgraphs: list[Subgraph]
+    memory: Memory
+    findings: list[Finding]
+    device: str
+    setup: str
+    """The toolchain and the options that matter most, as `TIDL 11.2.17, 8-bit`."""
+    options: dict[str, object]
+    macs: int | None
+    fp16: Fp16 | None = None
+    hidden: int = 0
+    """Findings left out by rule selection or confidence."""
+    layers: list[Layer] = []
+
+    @property
+    def table(self) -> Table:
+        counts = self.nodes
+        return Table(counts.total, counts.offloaded, len(self.subgraphs), self.compute_offloaded)
+
+    def failing(self, level: Severity = "error") -> list[Finding]:
+        """The findings at or above `level`."""
+        floor = SEVERITIES.index(level)
+        return [found for found in self.findings if SEVERITIES.index(found.severity) >= floor]
+
+
+class Failure(Struct):
+    """A file or an option that could not be used."""
+
+    model: str
+    message: str
+
+
+class Report(Struct, kw_only=True):
+    schema: int = 1
+    results: list[Result] = []
+    errors: list[Failure] = []

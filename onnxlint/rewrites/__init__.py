@@ -1,0 +1,1 @@
+"""Rewrites that cure findings, one to a file."""

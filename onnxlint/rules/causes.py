@@ -1,0 +1,63 @@
+"""Group a placement's reasons by cause: one cause is one finding, however many nodes share it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from onnxlint.model.graph import Node
+from onnxlint.results import Finding, Severity
+from onnxlint.rules.context import Context, finding
+from onnxlint.rules.gain import Key, gains
+from onnxlint.rules.preview import absorb_into_roots
+from onnxlint.targets.reason import Reason
+from onnxlint.vendors.placement import Placement
+
+_SEVERITY: dict[str, Severity] = {
+    "fails": "error",
+    "wrong": "error",
+    "refused": "warning",
+    "risk": "warning",
+    "note": "note",
+}
+
+
+@dataclass
+class Cause:
+    reason: Reason
+    nodes: dict[Node, None] = field(default_factory=dict)
+
+
+def findings(context: Context) -> Iterator[Finding]:
+    placement = context.placement
+    roots, absorbed = absorb_into_roots(context)
+    causes = _group(placement, absorbed)
+    gain = gains(placement, [key for key, cause in causes.items() if cause.reason.certain])
+    found = list(roots)
+    for key, cause in causes.items():
+        reason = cause.reason
+        one = finding(
+            reason.rule if reason.certain else "unchecked",
+            _SEVERITY[reason.effect] if reason.certain else "warning" if reason.blocks else "note",
+            reason.message,
+            cause.nodes,
+            help=reason.help,
+            source=reason.source,
+            cause=reason.cause,
+        )
+        one.gain = gain.get(key)
+        found.append(one)
+    yield from found
+
+
+def _group(placement: Placement, absorbed: set[tuple[Node | None, Key]]) -> dict[Key, Cause]:
+    causes: dict[Key, Cause] = {}
+    for node, reason in placement.all_reasons():
+        if (node, reason.key) in absorbed:
+            continue
+        if not reason.certain and node in placement.refused and node not in placement.unchecked:
+            continue  # The node's verdict stands without this check.
+        key = reason.key if reason.certain else ("unchecked", reason.cause)
+        if key not in causes:
+            causes[key] = Cause(reason)
+        if node:
+            causes[key].nodes[node] = None
+    return causes

@@ -1,0 +1,33 @@
+"""A node's inputs have shapes that it cannot work on.
+
+## Why it matters
+The model fails when it is loaded or first run, on any device. After `--shape`, it usually means
+that the export has its original size built in, as a Reshape target or a position embedding.
+
+## What to do
+Export again at the size that you need.
+"""
+
+from collections.abc import Iterator
+
+from onnxlint.results import Finding
+from onnxlint.rules.context import Context, finding
+
+
+def check(context: Context) -> Iterator[Finding]:
+    # Only the first: later ones follow from it.
+    for node, problem in context.model.graph.resolved.conflicts[:1]:
+        context.fails()
+        reported = (
+            other and other.name == node.name and reason.effect == "fails" and reason.certain
+            for other, reason in context.placement.all_reasons()
+        )
+        if not any(reported):
+            yield finding(
+                "reshape-kernel-risk" if node.op == "Reshape" else "shape-conflict",
+                "error",
+                f"{node.op} cannot run: {problem}",
+                [node],
+                help="export again at the size that you need",
+                cause="conflict",
+            )

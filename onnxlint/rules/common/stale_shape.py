@@ -1,0 +1,39 @@
+"""Shapes stored in the file contradict those that its inputs give.
+
+## Why it matters
+This follows when inputs are resized after export. Tools that trust the stored shapes fail, or
+compile for the old size. onnxlint uses the inferred shapes.
+
+## What to do
+Clear `graph.value_info` and the outputs' shapes, and run shape inference again.
+"""
+
+from collections.abc import Iterator
+
+from onnxlint.model.graph import Shape
+from onnxlint.results import Finding
+from onnxlint.rules.context import Context, finding
+from onnxlint.wording import plural
+
+
+def check(context: Context) -> Iterator[Finding]:
+    if not (stale := context.model.stale_shapes):
+        return
+    tensors = context.model.graph.tensors
+    first = stale[0]
+    yield finding(
+        "stale-shape",
+        "warning",
+        f"the stored shape of {first.tensor!r} is {_text(first.stored)}, but the inputs give "
+        f"{_text(first.actual)}; {plural(len(stale), 'stored shape')} in all cannot be right",
+        [
+            node
+            for item in stale
+            if item.tensor in tensors and (node := tensors[item.tensor].producer)
+        ],
+        help="clear the stored shapes and infer them again",
+    )
+
+
+def _text(shape: Shape) -> str:
+    return f"[{','.join('?' if size is None else str(size) for size in shape)}]"

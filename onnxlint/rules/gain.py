@@ -1,0 +1,84 @@
+"""What removing a cause buys: partition again as if it were gone."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from onnxlint.model.graph import Node
+from onnxlint.results import Gain, Table
+from onnxlint.vendors.placement import Placement
+from onnxlint.wording import listing, percent, plural
+
+Key = tuple[str, str]
+_MAX_PARTNERS = 3
+
+
+def gains(placement: Placement, keys: Iterable[Key]) -> dict[Key, Gain]:
+    blockers = {
+        node: {reason.key for reason in placement.reasons[node] if reason.blocks}
+        for node in placement.reasons
+        if node in placement.refused
+    }
+    nodes_of: dict[Key, list[Node]] = defaultdict(list)
+    for node, own in blockers.items():
+        for key in own:
+            nodes_of[key].append(node)
+    tables: dict[frozenset[Key], Table] = {}
+
+    def without(*keys: Key) -> Table:
+        if (gone := frozenset(keys)) not in tables:
+            cured = {node for key in gone for node in nodes_of[key] if blockers[node] <= gone}
+            subgraphs = placement.partition(placement.refused - cured) if cured else None
+            tables[gone] = placement.table if subgraphs is None else placement.table_of(subgraphs)
+        return tables[gone]
+
+    wanted = [key for key in keys if key in nodes_of]
+    before, found = placement.table, {}
+    for key in wanted:
+        after, partners = without(key), []
+        if not _pays(before, after):
+            near = [other for other in _neighbours(nodes_of[key], blockers) if other != key]
+            # A toolchain that takes all or nothing needs every cause gone.
+            near = near if before.offloaded else [other for other in wanted if other != key]
+            for count in dict.fromkeys((1, _MAX_PARTNERS, len(near)) if near else ()):
+                together = without(key, *near[:count])
+                if _pays(before, together) and together != without(*near[:count]):
+                    after, partners = together, [cause for _, cause in near[:count]]
+                    break
+        summary = describe_change(before, after) or "none by itself"
+        if partners:
+            summary = f"only together with {listing(partners, most=_MAX_PARTNERS)}: {summary}"
+        found[key] = Gain(after, summary, partners)
+    return found
+
+
+def describe_change(before: Table, after: Table) -> str:
+    parts = []
+    if after.subgraphs != before.subgraphs:
+        verb = "becomes" if before.subgraphs == 1 else "become"
+        parts.append(f"{plural(before.subgraphs, 'subgraph')} {verb} {after.subgraphs}")
+    if after.total != before.total:
+        parts.append(f"{after.offloaded:,} of {after.total:,} nodes offloaded")
+    elif more := after.offloaded - before.offloaded:
+        parts.append(f"{plural(abs(more), 'more node' if more > 0 else 'fewer node')} offloaded")
+    if after.compute is not None and percent(after.compute) != percent(before.compute or 0):
+        parts.append(f"{percent(after.compute)} of the compute")
+    return ", ".join(parts)
+
+
+def worth(before: Table, after: Table) -> tuple[float, int, float]:
+    """Sorts gains: compute first, to the nearest percent, then subgraphs, then nodes."""
+    nodes = after.offloaded / max(after.total, 1) - before.offloaded / max(before.total, 1)
+    known = before.compute is not None and after.compute is not None
+    share = (after.compute or 0) - (before.compute or 0) if known else nodes
+    return round(share, 2), before.subgraphs - after.subgraphs, nodes
+
+
+def _pays(before: Table, after: Table) -> bool:
+    return worth(before, after)[:2] > (0, 0)
+
+
+def _neighbours(nodes: list[Node], blockers: dict[Node, set[Key]]) -> list[Key]:
+    """The causes on these nodes and on the refused nodes next to them, commonest first."""
+    near = (other for node in nodes for other in (node, *node.producers, *node.consumers))
+    counts = Counter(key for node in near for key in sorted(blockers.get(node, ())))
+    return [key for key, _ in counts.most_common()]

@@ -1,0 +1,169 @@
+"""Trace reasons to their root: dynamic inputs, or shape arithmetic that was never folded.
+
+One dynamic batch can put hundreds of nodes on the CPU for dozens of reasons. Placing the model
+again, pinned and folded, shows which of those are real causes and which only follow.
+"""
+
+from onnxlint import vendors
+from onnxlint.model.graph import Node, Tensor
+from onnxlint.results import Finding, Gain, Severity
+from onnxlint.rules.context import Context, finding
+from onnxlint.rules.gain import Key, describe_change
+from onnxlint.targets.reason import Reason
+from onnxlint.vendors.placement import Placement
+from onnxlint.wording import listing, plural
+
+Absorbed = set[tuple[Node | None, Key]]
+
+
+def absorb_into_roots(context: Context) -> tuple[list[Finding], Absorbed]:
+    """The root's finding, if there is one, and the reasons that it stands for."""
+    model, placement = context.model, context.placement
+    dynamic = model.dynamic_inputs
+    reasons = list(placement.all_reasons())
+    suspects = [(node, reason) for node, reason in reasons if reason.blocks or not reason.certain]
+    if not dynamic:
+        resolved = placement.graph.resolved.nodes
+        if not any(node and _changes(node, resolved[node.index]) for node, _ in suspects):
+            return [], set()
+    shapes = {tensor.name: _assumed(tensor) for tensor in dynamic if tensor.shape is not None}
+    preview = None
+    if suspects and not (changed := model.pinned_and_folded(shapes)).graph.conflicts:
+        preview = vendors.place(changed, context.target)
+    follow = _followers(reasons, preview, dynamic=bool(dynamic))
+    if not dynamic and not follow:
+        return [], set()
+    root = _dynamic(context, shapes, follow) if dynamic else _unfolded(placement, follow)
+    if preview and (change := describe_change(placement.table, preview.table)):
+        at = listing((f"{name}={_sizes(shape)}" for name, shape in shapes.items()), most=1)
+        how = f"pinned (say, {at}) and folded" if dynamic else "folded"
+        root.gain = Gain(preview.table, f"{how}: {change}")
+    return [root], {(node, reason.key) for node, reason in follow}
+
+
+def _changes(node: Node, resolved: Node) -> bool:
+    return resolved.outputs[0].folds or any(
+        after.folds or after.shape != before.shape
+        for before, after in zip(node.inputs, resolved.inputs, strict=True)
+    )
+
+
+def _assumed(tensor: Tensor) -> tuple[int, ...]:
+    """A plausible size for the preview: batch 1, images of 256, and sequences of 64."""
+    shape = tensor.shape or ()
+    other = 256 if len(shape) >= 4 else 64
+    return tuple(
+        size if isinstance(size, int) else 1 if not axis or "batch" in str(size).lower() else other
+        for axis, size in enumerate(shape)
+    )
+
+
+def _followers(
+    reasons: list[tuple[Node | None, Reason]], preview: Placement | None, *, dynamic: bool
+) -> list[tuple[Node | None, Reason]]:
+    left: set[tuple[str | None, Key, bool]] = set()
+    for node, reason in preview.all_reasons() if preview else ():
+        names = (node.origins or (node.name,)) if node else (None,)
+        left.update((name, reason.key, reason.certain) for name in names)
+
+    def follows(node: Node | None, reason: Reason) -> bool:
+        if dynamic and (reason.rule == "dynamic-shape" or not reason.certain):
+            return node is not None or reason.rule == "dynamic-shape"
+        if preview is None or node is None or (reason.certain and not reason.blocks):
+            return False
+        names = node.origins or (node.name,)
+        return not any((name, reason.key, reason.certain) in left for name in names)
+
+    return [(node, reason) for node, reason in reasons if follows(node, reason)]
+
+
+def _dynamic(
+    context: Context, shapes: dict[str, tuple[int, ...]], follow: list[tuple[Node | None, Reason]]
+) -> Finding:
+    inputs = context.model.dynamic_inputs
+    names = {size for tensor in inputs for size in tensor.shape or [None] if type(size) is not int}
+    if None in names or len(names) > 3:
+        flags = [f"--shape {tensor.name}={_template(tensor)}" for tensor in inputs]
+        what = "dynamic dimensions"
+    else:
+        sizes = {
+            str(name): size
+            for tensor in inputs
+            for name, size in zip(tensor.shape or (), shapes[tensor.name], strict=True)
+            if name in names
+        }
+        flags = [f"--dim {_quoted(f'{name}={size}')}" for name, size in sizes.items()]
+        what = f"the dynamic dimension{'s' * (len(sizes) > 1)} {listing(sizes)}"
+    described = listing((f"{tensor.name} ({tensor.type})" for tensor in inputs), most=2)
+    subject = f"input {described} has" if len(inputs) == 1 else f"inputs {described} have"
+    return _root(
+        context.placement,
+        follow,
+        "dynamic-shape",
+        f"{subject} {what}",
+        f"export with static shapes; to lint at the size you deploy, add {' '.join(flags[:4])}",
+    )
+
+
+def _unfolded(placement: Placement, follow: list[tuple[Node | None, Reason]]) -> Finding:
+    resolved = placement.graph.resolved.nodes
+    ops = dict.fromkeys(
+        node.op for node, _ in follow if node and resolved[node.index].outputs[0].folds
+    )
+    which = f" ({listing(ops, most=4)})" if ops else ""
+    message = f"shapes or weights are computed in the graph{which} and were never folded"
+    return _root(placement, follow, "unfolded-constants", message, "fold constants")
+
+
+def _root(
+    placement: Placement,
+    follow: list[tuple[Node | None, Reason]],
+    rule: str,
+    message: str,
+    help: str,
+) -> Finding:
+    nodes = list({node: None for node, _ in follow if node})
+    certain = [reason for _, reason in follow if reason.certain]
+    failing = [reason for reason in certain if reason.effect == "fails"]
+    # A vendor's own words, where it has some for the model as a whole.
+    remarks = [reason for node, reason in follow if node is None]
+    unchecked = sum(node in placement.unchecked for node in nodes)
+    refused = sum(node in placement.refused for node in nodes) - unchecked
+    second_gate = (placement.eligibility or {}).keys()
+    ineligible = sum(node in placement.offloaded and node in second_gate for node in nodes)
+    effects = [reason.message for reason in (remarks or failing)[:1]]
+    effects += [f"that keeps {plural(refused, 'node')} off the accelerator"] * bool(refused)
+    effects += [f"{plural(unchecked, 'node')} could not be checked"] * bool(unchecked)
+    effects += [f"{plural(ineligible, 'offloaded node')} may not be eligible"] * bool(ineligible)
+    severity: Severity = "note"
+    if refused or unchecked or any(reason.effect != "note" for reason in certain):
+        severity = "error" if failing or (refused and not placement.offloaded) else "warning"
+    sources = (reason.source for reason in (*remarks, *certain) if reason.rule == "dynamic-shape")
+    return finding(
+        rule,
+        severity,
+        "; ".join([message, *effects]),
+        nodes,
+        help=help,
+        source=next(sources, None),
+        cause="inputs" if rule == "dynamic-shape" else "",
+    )
+
+
+def _template(tensor: Tensor) -> str:
+    """As `1x3xHxW`, for the user to fill in."""
+    if tensor.shape is None:
+        return "AxBxC"
+    letters = "NCHW" if tensor.rank == 4 else "N" + "L" * tensor.rank
+    pairs = zip(tensor.shape, letters, strict=False)
+    return "x".join(str(size) if isinstance(size, int) else letter for size, letter in pairs)
+
+
+def _sizes(shape: tuple[int, ...]) -> str:
+    return "x".join(map(str, shape))
+
+
+def _quoted(argument: str) -> str:
+    import shlex
+
+    return shlex.quote(argument)

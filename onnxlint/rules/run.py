@@ -1,0 +1,46 @@
+"""Run the rules that apply to a target, and order their findings by what they cost."""
+
+import importlib
+from collections.abc import Callable, Iterator
+from functools import cache
+
+from onnxlint.results import SEVERITIES, Finding
+from onnxlint.rules import causes, releases, rule_files
+from onnxlint.rules.context import Context, finding
+from onnxlint.rules.gain import worth
+
+_Check = Callable[[Context], Iterator[Finding]]
+
+
+def run_rules(context: Context) -> list[Finding]:
+    profile, placement = context.target.profile, context.placement
+    findings = list(causes.findings(context))
+    releases.note_cures(context, findings)
+    findings += releases.only_newest(context)
+    for family in ("common", profile.vendor, *["fp16"] * (profile.fp16 is not None)):
+        findings += (found for check in _checks(family) for found in check(context))
+    if placement.graph.nodes and not placement.on_device:
+        findings += _nothing_offloaded(context, findings)
+    stoppers = {reason.key for _, reason in placement.all_reasons() if reason.effect == "fails"}
+
+    def cost(found: Finding) -> tuple[object, ...]:
+        gain = worth(placement.table, found.gain.after) if found.gain else (0, 0, 0)
+        alone = not (found.gain and found.gain.together_with)
+        stops = (found.rule, found.cause) in stoppers
+        return SEVERITIES.index(found.severity), stops, gain, alone, len(found.nodes)
+
+    return sorted(findings, key=cost, reverse=True)
+
+
+def _nothing_offloaded(context: Context, findings: list[Finding]) -> Iterator[Finding]:
+    """That is an error, even where each cause by itself is only a warning."""
+    if not context.placement.unchecked and all(found.severity != "error" for found in findings):
+        message = f"nothing reaches the {context.target.profile.device}"
+        yield finding("low-offload", "error", message, cause="nothing")
+
+
+@cache
+def _checks(family: str) -> list[_Check]:
+    files = (file for file in rule_files().values() if file.parent.name == family)
+    modules = (importlib.import_module(f"onnxlint.rules.{family}.{file.stem}") for file in files)
+    return [module.check for module in modules if hasattr(module, "check")]

@@ -1,0 +1,93 @@
+"""A placement and its findings as the Result that users get."""
+
+from onnxlint.analysis import compute
+from onnxlint.analysis.lifetimes import leaves
+from onnxlint.model.dtypes import BITS
+from onnxlint.model.graph import Graph, Node, Tensor
+from onnxlint.results import Crossing, Eligible, Finding, Layer, NodeCounts, Result, Subgraph
+from onnxlint.rules.context import Context
+
+
+def summarise(context: Context, findings: list[Finding], hidden: int) -> Result:
+    target, placement = context.target, context.placement
+    table = placement.table
+    eligible = None
+    if placement.eligibility is not None:
+        eligible = Eligible(
+            len(placement.on_device), compute.share(placement.macs, placement.on_device)
+        )
+    return Result(
+        model=context.model.name,
+        target=target.name,
+        release=target.release,
+        runs=context.runs,
+        nodes=NodeCounts(table.total, table.offloaded, len(placement.unchecked)),
+        compute_offloaded=table.compute,
+        eligible=eligible,
+        subgraphs=[_subgraph(context, index) for index in range(table.subgraphs)],
+        memory=context.plan.memory,
+        findings=findings,
+        device=target.profile.device,
+        setup=", ".join(filter(None, (target.toolchain, placement.setup))),
+        options=dict(target.options),
+        macs=compute.total(placement.macs),
+        fp16=context.fp16,
+        hidden=hidden,
+        layers=_layers(context) if context.settings.layers else [],
+    )
+
+
+def _subgraph(context: Context, index: int) -> Subgraph:
+    placement, planned = context.placement, context.plan.subgraphs
+    nodes = placement.subgraphs[index]
+    inside = set(nodes)
+    inputs = {
+        t: None for n in nodes for t in n.reads if not t.constant and t.producer not in inside
+    }
+    outputs = [tensor for node in nodes for tensor in node.outputs if leaves(tensor, inside)]
+    around = [*(t.producer for t in inputs), *(node for t in outputs for node in t.consumers)]
+    weights, scratch = planned[index] if planned else (None, None)
+    return Subgraph(
+        [node.name for node in nodes],
+        compute.total(placement.macs[node.index] for node in nodes),
+        [Crossing(tensor.name, _bytes(placement.graph, tensor)) for tensor in inputs],
+        [Crossing(tensor.name, _bytes(placement.graph, tensor)) for tensor in outputs],
+        list({node.name: None for node in around if node and node in placement.refused}),
+        weights,
+        scratch,
+    )
+
+
+def _layers(context: Context) -> list[Layer]:
+    placement = context.placement
+    graph, second_gate = placement.graph, placement.eligibility
+    subgraph_of = {node: index for index, nodes in enumerate(placement.subgraphs) for node in nodes}
+
+    def layer(node: Node) -> Layer:
+        true = graph.resolved.nodes[node.index]
+        reasons = [*placement.reasons.get(node, ()), *(second_gate or {}).get(node, ())]
+        peaks = [context.peaks[t.name] for t in node.outputs if t.name in context.peaks]
+        off = "unchecked" if node in placement.unchecked else "cpu"
+        return Layer(
+            node.name,
+            node.kind,
+            "accelerator" if node in subgraph_of else off,  # type: ignore[arg-type]
+            subgraph_of.get(node),
+            [tensor.type for tensor in true.inputs],
+            [tensor.type for tensor in true.outputs],
+            placement.macs[node.index],
+            compute.total(_bytes(graph, tensor) for tensor in node.outputs),
+            [(t.producer.index, _bytes(graph, t)) for t in dict.fromkeys(node.reads) if t.producer],
+            [reason.message for reason in reasons],
+            list(node.origins),
+            None if second_gate is None else node in placement.on_device,
+            context.plan.live_bytes.get(node.index),
+            max(peaks, default=None),
+        )
+
+    return [layer(node) for node in graph.nodes]
+
+
+def _bytes(graph: Graph, tensor: Tensor) -> int | None:
+    true = graph.resolved.tensors[tensor.name]
+    return true.nbytes if true.static and true.dtype in BITS else None

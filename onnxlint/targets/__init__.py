@@ -1,0 +1,1 @@
+"""Profiles: find, validate and resolve them, and evaluate their limits on nodes."""

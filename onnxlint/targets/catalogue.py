@@ -1,0 +1,76 @@
+"""Find profile files, and read one with all that it extends."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from onnxlint import strict_toml
+from onnxlint.errors import UsageError, unknown_name
+from onnxlint.targets.schema import FORMAT, ProfileFile
+
+Document = dict[str, Any]
+_PACKAGE = Path(__file__).resolve().parent.parent
+# A wheel carries the profiles inside the package; a checkout has them beside it.
+BUILT_IN = (
+    _PACKAGE / "profiles" if (_PACKAGE / "profiles").is_dir() else _PACKAGE.parent / "profiles"
+)
+_MAX_FILES = 64
+
+
+@cache
+def built_in_targets() -> dict[str, Path]:
+    """Files whose names begin with `_` are only for others to extend."""
+    return {path.stem: path for path in sorted(BUILT_IN.glob("*/[!_]*.toml"))}
+
+
+def aliases_of(path: Path) -> list[str]:
+    return list(document(path).get("aliases", []))
+
+
+def find(name: str, relative_to: Path = Path()) -> Path:
+    if name.lower().endswith(".toml"):
+        return (relative_to / name).resolve()
+    targets = built_in_targets()
+    if name.lower() not in targets:
+        targets = targets | {alias: path for path in targets.values() for alias in aliases_of(path)}
+    if name.lower() not in targets:
+        raise UsageError(f"{unknown_name('target', name, targets)} See `onnxlint targets`.")
+    return targets[name.lower()]
+
+
+def lineage(path: Path) -> list[Document]:
+    """The file and its ancestors, the most basic first, each once."""
+    done: dict[Path, Document] = {}
+
+    def visit(file: Path, descendants: tuple[Path, ...]) -> None:
+        if file in descendants or len(descendants) > _MAX_FILES:
+            raise UsageError(f"{path}: `extends` leads in a circle, or over {_MAX_FILES} deep")
+        if file not in done:
+            content = document(file)
+            parents = content.get("extends", [])
+            for parent in [parents] if isinstance(parents, str) else parents:
+                visit(find(parent, file.parent), (*descendants, file))
+            done[file] = content
+
+    visit(path, ())
+    return list(done.values())
+
+
+def is_built_in(path: Path) -> bool:
+    return BUILT_IN in path.parents
+
+
+def document(path: Path) -> Document:
+    # The tests validate the built-in files, so that users need not wait for that.
+    return _built_in(path) if is_built_in(path) else validated(path)
+
+
+def validated(path: Path) -> Document:
+    content = strict_toml.read(path)
+    if isinstance(version := content.get("format"), int) and version > FORMAT:
+        raise UsageError(f"{path}: format {version} needs a newer onnxlint; this reads {FORMAT}")
+    strict_toml.check(content, ProfileFile, path, partial=True)
+    return content
+
+
+_built_in = cache(strict_toml.read)

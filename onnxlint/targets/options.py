@@ -1,0 +1,55 @@
+"""The values of a target's options, from `-O KEY=VALUE` or the configuration."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from onnxlint.errors import UsageError, unknown_name
+from onnxlint.targets.schema import Option
+from onnxlint.wording import listing, parse_size
+
+_BOOLEANS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+
+
+def option_values(declared: Mapping[str, Option], given: Mapping[str, object]) -> dict[str, Any]:
+    """Every declared option; one without a default that is not given is None."""
+    values = {name: given.get(name, option.default) for name, option in declared.items()}
+    return {
+        name: None if value is None else parse_option(name, declared[name], value)
+        for name, value in values.items()
+    }
+
+
+def parse_option(name: str, option: Option, given: object) -> Any:
+    if option.type == "list":
+        items = given if isinstance(given, list | tuple) else str(given).split(",")
+        return tuple(filter(None, (str(item).strip() for item in items)))
+    text = str(given).strip()
+    value: Any = text
+    if option.type == "bool":
+        if (value := _BOOLEANS.get(text.lower())) is None:
+            raise UsageError(f"option {name} is {text!r}; it takes 0 or 1")
+    elif option.type == "int":
+        if not re.fullmatch(r"-?\d{1,18}", text):
+            raise UsageError(f"option {name} is {text!r}; it takes a whole number")
+        value = int(text)
+    elif option.type == "size":
+        try:
+            value = parse_size(text)
+        except UsageError as error:
+            raise UsageError(f"option {name}: {error}") from None
+    if option.one_of:
+        choices = {str(choice).lower(): choice for choice in option.one_of}
+        if str(value).lower() in choices:
+            return choices[str(value).lower()]
+        if option.type == "str":
+            raise unknown_name(f"value of {name}", text, map(str, option.one_of))
+        raise UsageError(f"option {name} is {text}; it takes {listing(option.one_of, 'or')}")
+    if isinstance(value, int):
+        if option.min is not None and value < option.min:
+            raise UsageError(f"option {name} is {text}; it takes at least {option.min}")
+        if option.max is not None and value > option.max:
+            raise UsageError(f"option {name} is {text}; it takes at most {option.max}")
+    if option.pattern and not re.fullmatch(option.pattern, text):
+        raise UsageError(f"option {name} is {text!r}, which is not of this form: {option.help}")
+    return value

@@ -1,0 +1,30 @@
+"""Why a node, or a whole model, does not simply run on the accelerator."""
+
+from dataclasses import dataclass
+
+from onnxlint.results import Source
+from onnxlint.targets.schema import Effect
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    rule: str
+    cause: str
+    """Reasons with one rule and cause make one finding, as `MaxPool.window`. No node names."""
+    message: str
+    effect: Effect = "refused"
+    help: str = ""
+    source: Source | None = None
+    certain: bool = True
+    """False where the check was impossible; `effect` is then what it might have found."""
+    gate: str = ""
+    """The profile's gate that gave it; empty for the first."""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.rule, self.cause
+
+    @property
+    def blocks(self) -> bool:
+        """Whether it keeps the node off the accelerator, or may."""
+        return self.effect in ("refused", "fails")

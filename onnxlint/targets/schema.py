@@ -1,0 +1,133 @@
+"""What a profile may say; docs/profiles.md is its manual."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from onnxlint.results import Confidence, Source
+from onnxlint.targets.fp16_schema import Fp16Rules
+
+FORMAT = 1
+Scalar = bool | int | float | str
+Effect = Literal["refused", "fails", "wrong", "risk", "note"]
+"""What breaking a limit does: the accelerator does not take the node; the model does not run;
+it runs with wrong values; it may do either; or nothing but what the message says."""
+
+
+class _Strict(Struct, forbid_unknown_fields=True, rename="kebab", kw_only=True):
+    pass
+
+
+class Bounds(_Strict, kw_only=True):
+    """`min` and `max` hold for each element of a list; the others compare whole values."""
+
+    min: int | float | str | None = None
+    max: int | float | str | None = None
+    equals: Scalar | list[Scalar] | None = None
+    one_of: list[Scalar | list[Scalar]] | None = None
+    none_of: list[Scalar | list[Scalar]] | None = None
+
+
+class Limit(Bounds, kw_only=True):
+    on: str = ""
+    """What is measured. Give this with bounds, or `check`, or `because`."""
+    check: str = ""
+    """A named Python check, for a limit that needs arithmetic. It may read the bounds."""
+    because: str = ""
+    """For a limit that every node breaks where `where` holds: the end of the message."""
+    where: dict[str, Scalar | list[Scalar] | Bounds] = {}
+    """The limit applies only where each measure has this value, one of these, or these bounds."""
+    what: str = ""
+    """What the message calls `on`."""
+    consequence: str = ""
+    """Added to the message, where the effect needs words."""
+    effect: Effect = "refused"
+    rule: str = "op-limit"
+    help: str = ""
+    source: str = ""
+    """By default that of its op."""
+    off: bool = False
+
+
+class Op(_Strict, kw_only=True):
+    source: str = ""
+    supported: bool = True
+    help: str = ""
+    """What to do where it is not supported."""
+    limits: dict[str, Limit] = {}
+    names: list[str] = []
+    """Makes the table stand for all of these ops; its own name is then only a label."""
+
+
+class Gate(_Strict, kw_only=True):
+    """One stage of a toolchain that takes some nodes and not others."""
+
+    subject: str = ""
+    """Who decides, in messages. By default the toolchain."""
+    source: str = ""
+    """Of the list of ops, and of `every-op` limits without their own."""
+    unlisted: Literal["refused", "fails", "accepted", "unknown"] = "refused"
+    ops: dict[str, Op] = {}
+    every_op: dict[str, Limit] = {}
+
+
+class Option(_Strict, kw_only=True):
+    help: str
+    type: Literal["int", "bool", "str", "list", "path", "size"] = "str"
+    default: Scalar | list[str] | None = None
+    one_of: list[Scalar] = []
+    min: int | None = None
+    max: int | None = None
+    pattern: str = ""
+
+
+class Fact(_Strict, kw_only=True):
+    """A figure or a list that a vendor's code needs."""
+
+    value: Any
+    source: str
+
+
+class Budget(_Strict, kw_only=True):
+    title: str
+    size: int | str
+    source: str
+
+
+class Profile(Gate, kw_only=True):
+    """A target at one release, with its deltas merged. Its own ops are the first gate."""
+
+    title: str
+    vendor: Literal["tidl", "coreml", "openvino", "generic"]
+    toolchain: str
+    device: str
+    confidence: Confidence = "high"
+    """A ceiling for every finding that rests on this profile."""
+    sources: dict[str, Source] = {}
+    options: dict[str, Option] = {}
+    gates: dict[str, Gate] = {}
+    facts: dict[str, Fact] = {}
+    memory: dict[str, Budget] = {}
+    fp16: Fp16Rules | None = None
+
+
+class Delta(Profile, kw_only=True):
+    """Any part of a profile, merged over what came before."""
+
+    when: dict[str, Profile] = {}
+    """Further deltas, each under a condition such as `"tensor_bits=16"`."""
+
+
+class Release(Delta, kw_only=True):
+    based_on: str = ""
+    """The release that this is a delta of. By default, the profile as it stands."""
+    aliases: list[str] = []
+
+
+class ProfileFile(Delta, kw_only=True):
+    format: int = FORMAT
+    extends: str | list[str] = []
+    aliases: list[str] = []
+    default_release: str = ""
+    """By default the newest."""
+    releases: dict[str, Release] = {}

@@ -1,0 +1,25 @@
+"""What data cannot say about a toolchain: its patterns, its partitioner and its memory model."""
+
+import importlib
+from typing import Protocol, cast
+
+from onnxlint.model.model import Model
+from onnxlint.targets.target import Target
+from onnxlint.vendors.placement import MemoryPlan, Placement
+
+
+class Vendor(Protocol):
+    """A package beside this file, named as a profile's `vendor`."""
+
+    def place(self, model: Model, target: Target) -> Placement:
+        """Also called for what-ifs on other releases and shapes, so it does no more than this."""
+
+    def plan_memory(self, placement: Placement, target: Target) -> MemoryPlan: ...
+
+
+def vendor_of(target: Target) -> Vendor:
+    return cast(Vendor, importlib.import_module(f"{__name__}.{target.profile.vendor}"))
+
+
+def place(model: Model, target: Target) -> Placement:
+    return vendor_of(target).place(model, target)

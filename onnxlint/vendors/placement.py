@@ -1,0 +1,109 @@
+"""Where a vendor's toolchain puts each node of a model, and why."""
+
+from collections.abc import Callable, Iterable, Set
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from onnxlint.analysis import compute
+from onnxlint.model.graph import Graph, Node
+from onnxlint.results import Memory, Table
+from onnxlint.targets.reason import Reason
+
+Partition = Callable[[Set[Node]], list[list[Node]]]
+"""From the nodes that the accelerator does not take to its subgraphs, each in running order."""
+
+
+@dataclass(eq=False)
+class Placement:
+    graph: Graph
+    """As the vendor's partitioner sees it; its nodes are the ones that the vendor's log counts."""
+    reasons: dict[Node, list[Reason]]
+    """In node order. A reason from inside a body goes to the If or Loop that holds it."""
+    partition: Partition
+    setup: str
+    """The options that matter most, as `8-bit`."""
+    remarks: list[Reason] = field(default_factory=list)
+    """About the model as a whole, such as an opset that does not load."""
+    eligibility: dict[Node, list[Reason]] | None = None
+    """A second gate, which changes no subgraph: reasons against the device behind the first."""
+    in_fp16: bool = False
+    """Whether `on_device` nodes compute in FP16 under these options."""
+    details: Any = None
+    """For the vendor's own rules and memory model."""
+
+    @cached_property
+    def refused(self) -> set[Node]:
+        """Includes the unchecked: an unknown is never a pass."""
+        return _blocked(self.reasons)
+
+    @cached_property
+    def unchecked(self) -> set[Node]:
+        return {
+            node
+            for node in self.refused
+            if not any(reason.blocks and reason.certain for reason in self.reasons[node])
+        }
+
+    @cached_property
+    def subgraphs(self) -> list[list[Node]]:
+        return self.partition(self.refused)
+
+    @cached_property
+    def offloaded(self) -> set[Node]:
+        return {node for subgraph in self.subgraphs for node in subgraph}
+
+    @cached_property
+    def on_device(self) -> set[Node]:
+        """The offloaded nodes that also pass the second gate."""
+        return self.offloaded - _blocked(self.eligibility or {})
+
+    @cached_property
+    def macs(self) -> compute.Macs:
+        return compute.count_macs(self.graph)
+
+    @cached_property
+    def table(self) -> Table:
+        return self.table_of(self.subgraphs)
+
+    def table_of(self, subgraphs: list[list[Node]]) -> Table:
+        nodes = [node for subgraph in subgraphs for node in subgraph]
+        return Table(
+            len(self.graph.nodes), len(nodes), len(subgraphs), compute.share(self.macs, nodes)
+        )
+
+    def all_reasons(self) -> Iterable[tuple[Node | None, Reason]]:
+        yield from ((None, reason) for reason in self.remarks)
+        for table in (self.reasons, self.eligibility or {}):
+            yield from ((node, reason) for node, reasons in table.items() for reason in reasons)
+
+    @cached_property
+    def runs(self) -> bool | None:
+        failures = {reason.certain for _, reason in self.all_reasons() if reason.effect == "fails"}
+        return False if True in failures else None if failures else True
+
+
+@dataclass
+class MemoryPlan:
+    memory: Memory = field(default_factory=Memory)
+    subgraphs: list[tuple[int | None, int | None]] = field(default_factory=list)
+    """Weights and scratch for each subgraph, where the vendor plans them apart."""
+    live_bytes: dict[int, int] = field(default_factory=dict)
+    """By node index."""
+    unknown: str = ""
+    """Why a figure is None."""
+
+
+def judge_nodes(
+    nodes: Iterable[Node], judge: Callable[[Node], list[Reason]]
+) -> dict[Node, list[Reason]]:
+    return {node: reasons for node in nodes if (reasons := judge(node))}
+
+
+def one_subgraph(graph: Graph) -> Partition:
+    """For a toolchain that takes a model whole or not at all."""
+    return lambda refused: [] if refused or not graph.nodes else [graph.nodes]
+
+
+def _blocked(reasons: dict[Node, list[Reason]]) -> set[Node]:
+    return {node for node, own in reasons.items() if any(reason.blocks for reason in own)}

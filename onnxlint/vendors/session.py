@@ -1,0 +1,69 @@
+"""Why ONNX Runtime refuses to load a model, whatever its execution provider."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from onnxlint.model.graph import Node
+from onnxlint.model.model import Model
+from onnxlint.results import Source
+from onnxlint.targets.reason import Reason
+from onnxlint.targets.target import Target
+
+_GRAPH = Source(
+    "ONNX Runtime's graph checks",
+    "https://github.com/microsoft/onnxruntime/blob/main/onnxruntime/core/graph/graph.cc",
+    "vendor-source",
+    "high",
+)
+_OWN_DOMAINS = ("com.microsoft", "com.ms.internal")
+# Ops of the default domain that ONNX does not define and ONNX Runtime registers.
+_OWN_OPS = frozenset({
+    "Affine", "Crop", "DynamicSlice", "GRUUnit", "GivenTensorFill", "ImageScaler",
+    "MeanVarianceNormalization", "MemcpyFromHost", "MemcpyToHost", "ParametricSoftplus", "Scale",
+    "ScaledTanh", "SimplifiedLayerNormalization", "LayerNormalization", "ThresholdedRelu",
+})  # fmt: skip
+
+
+def load_failures(model: Model, target: Target) -> Iterator[Reason]:
+    """For `Placement.remarks`. The facts `max-ir-version` and `max-opset` are optional."""
+    versions = {
+        "max-ir-version": ("IR version", model.ir_version),
+        "max-opset": ("opset", model.opsets.get("", 0)),
+    }
+    for fact, (what, version) in versions.items():
+        if fact in target.profile.facts and version > (most := target.fact(fact)):
+            yield Reason(
+                "model-version",
+                fact.removeprefix("max-"),
+                f"the model does not load: its {what} is {version}, "
+                f"and {target.toolchain} takes at most {most}",
+                "fails",
+                f"export at {what} {most} or lower",
+                target.fact_source(fact),
+            )
+    yield from model.once("session", lambda: list(_graph_failures(model)))
+
+
+def _graph_failures(model: Model) -> Iterator[Reason]:
+    names = Counter(node.name for node in model.graph.nodes if node.proto.name)
+    for name, count in names.most_common(1):
+        if count > 1:
+            message = f"the model does not load: {count} nodes have the name {name!r}"
+            help = "give each node its own name"
+            yield Reason("duplicate-name", "", message, "fails", help, _GRAPH)
+    unregistered = {node.kind: node for node in model.graph.walk() if not _is_registered(node)}
+    for kind, node in unregistered.items():
+        yield Reason(
+            "unregistered-op",
+            kind,
+            f"the model does not load: ONNX Runtime has no op {kind} (node {node.name!r})",
+            "fails",
+            "export it as standard ops, or register a custom-op library with the session",
+            _GRAPH,
+        )
+
+
+def _is_registered(node: Node) -> bool:
+    if node.schema.since is not None:
+        return True
+    return node.domain.startswith(_OWN_DOMAINS) if node.domain else node.op in _OWN_OPS

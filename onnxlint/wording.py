@@ -1,0 +1,41 @@
+"""Numbers and lists as messages spell them."""
+
+import math
+import re
+from collections.abc import Iterable
+
+from onnxlint.errors import UsageError
+
+_UNITS = ("B", "KiB", "MiB", "GiB", "TiB")
+
+
+def size(count: float) -> str:
+    power = min(int(math.log2(max(count, 1))) // 10, len(_UNITS) - 1)
+    number = count / 1024**power
+    return f"{number:.{1 if number < 100 else 0}f}".removesuffix(".0") + f" {_UNITS[power]}"
+
+
+def parse_size(text: str) -> int:
+    """Bytes from `4096`, `448KiB` or `8 GB`. As in vendors' memory maps, a KB is 1024 bytes."""
+    match = re.fullmatch(r"\s*(\d{1,15}(?:\.\d+)?)\s*(?:([KMGT])I?)?B?\s*", text.upper())
+    if not match:
+        raise UsageError(f"{text!r} is not a size such as 256MiB")
+    return int(float(match[1]) * 1024 ** " KMGT".index(match[2] or " "))
+
+
+def percent(share: float) -> str:
+    """Never rounds to 0% or 100% what is neither."""
+    if 0 < share < 0.001:
+        return "under 0.1%"
+    return f"{min(share, 0.999) if share < 1 else share:.1%}".replace(".0%", "%")
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listing(items: Iterable[object], conjunction: str = "and", most: int | None = None) -> str:
+    words = [str(item) for item in items]
+    if most is not None and len(words) > most:
+        words[most:] = [f"{len(words) - most:,} more"]
+    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if words[1:] else "".join(words)

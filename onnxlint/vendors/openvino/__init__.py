@@ -1,0 +1,91 @@
+"""Intel's integrated GPUs through OpenVINO: what each gate means under each `device`."""
+
+from collections.abc import Set
+from dataclasses import replace
+
+from onnxlint.model.graph import Graph, Node
+from onnxlint.model.model import Model
+from onnxlint.targets.reason import Reason
+from onnxlint.targets.target import Target
+from onnxlint.vendors.openvino import gates, generations, partition
+from onnxlint.vendors.openvino.budget import oversized, plan_memory
+from onnxlint.vendors.placement import Partition, Placement, judge_nodes
+from onnxlint.vendors.session import load_failures
+
+__all__ = ["place", "plan_memory"]
+
+_Reasons = dict[Node, list[Reason]]
+_RESCUED = {
+    "HETERO": {"query"},
+    "AUTO": {"query", "compile", "static-model", "dynamic-model"},
+}
+_OUTCOME = {
+    "HETERO": "HETERO runs it on the CPU",
+    "AUTO": "AUTO then runs the whole model on the CPU, without an error",
+}
+
+
+def place(model: Model, target: Target) -> Placement:
+    graph, device = model.graph.resolved, target.options["device"]
+    found = gates.node_reasons(graph, target)
+    for node, reason in (*oversized(graph, target), *generations.driver_notes(graph, target)):
+        found.setdefault(node, []).append(reason)
+    reasons = {node: [_under(device, one) for one in own] for node, own in found.items()}
+    if device == "ORT":
+        remarks = list(load_failures(model, target))
+        reasons, cut = _through_provider(graph, target, reasons)
+    else:
+        remarks = list(gates.model_reasons(graph, target))
+        cut = _through_openvino(graph, device, reasons)
+    remarks += generations.too_old(target)
+    return Placement(
+        graph,
+        {node: reasons[node] for node in graph.nodes if node in reasons},
+        _unless_stopped(cut, reasons, remarks),
+        f"{device}, {target.options['precision']}",
+        remarks,
+        in_fp16=target.options["precision"] == "f16",
+    )
+
+
+def _under(device: str, reason: Reason) -> Reason:
+    if reason.effect != "refused":
+        return reason
+    if reason.gate not in _RESCUED.get(device, ()):
+        return replace(reason, effect="fails")
+    outcome = f"; {_OUTCOME[device]}" if reason.certain else ""
+    return replace(reason, message=reason.message + outcome)
+
+
+def _through_openvino(graph: Graph, device: str, reasons: _Reasons) -> Partition:
+    certain = {node for node, own in reasons.items() if any(r.blocks and r.certain for r in own)}
+
+    def cut(refused: Set[Node]) -> list[list[Node]]:
+        if device == "HETERO":
+            return partition.hetero(graph, refused)
+        checked = [node for node in graph.nodes if node not in refused]
+        return [checked] if checked and certain.isdisjoint(refused) else []
+
+    return cut
+
+
+def _through_provider(graph: Graph, target: Target, own: _Reasons) -> tuple[_Reasons, Partition]:
+    """OpenVINO's own limits count only on the nodes that the provider hands to it."""
+    reasons = judge_nodes(graph.nodes, gates.judge(target, "provider"))
+
+    def cut(refused: Set[Node]) -> list[list[Node]]:
+        return partition.provider(graph.nodes, refused, target.fact("provider-not-alone"))
+
+    claimed = {node for subgraph in cut(reasons.keys()) for node in subgraph}
+    return reasons | {node: own[node] for node in own.keys() & claimed}, cut
+
+
+def _unless_stopped(cut: Partition, reasons: _Reasons, remarks: list[Reason]) -> Partition:
+    """Nothing is offloaded from a model that does not run."""
+    fatal = {node for node, own in reasons.items() if any(map(_stops, own))}
+    stopped = any(map(_stops, remarks))
+    return lambda refused: [] if stopped or not fatal.isdisjoint(refused) else cut(refused)
+
+
+def _stops(reason: Reason) -> bool:
+    return reason.effect == "fails" and reason.certain

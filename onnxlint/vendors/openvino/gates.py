@@ -1,0 +1,78 @@
+"""Put each node to the gates that it would meet, after OpenVINO's own rewrites."""
+
+from collections.abc import Callable, Iterator
+
+from onnxlint.model.graph import Graph, Node
+from onnxlint.targets.judge import judge_of
+from onnxlint.targets.reason import Reason
+from onnxlint.targets.target import Target
+from onnxlint.vendors.openvino import patterns
+from onnxlint.vendors.openvino.checks import CHECKS, MEASURES
+
+_HIGHEST_STATIC_RANK = 6
+_DATA_DEPENDENT = frozenset({"NonZero", "Unique"})
+_SHAPED_BY_OPERANDS = patterns.RESHAPES | {
+    *("Compress", "Expand", "Resize", "Slice", "Split", "Tile", "TopK", "Trilu"),
+}
+
+
+def judge(target: Target, gate: str) -> Callable[[Node], list[Reason]]:
+    return judge_of(target, gate, MEASURES, CHECKS)
+
+
+def node_reasons(graph: Graph, target: Target) -> dict[Node, list[Reason]]:
+    nodes = patterns.live_nodes(graph)
+    path = "dynamic-model" if any(map(_needs_dynamic_path, nodes)) else "static-model"
+    frontend = judge(target, "")
+    plugin = [judge(target, gate) for gate in ("ranks", "query", "compile", path)]
+    never_folded, fuses_shuffles = target.fact("never-folded"), target.fact("fuses-shuffles")
+    fused: set[Node] = set()
+
+    def reasons_of(node: Node) -> Iterator[Reason]:
+        refusals = frontend(node)
+        yield from refusals
+        if any(reason.certain for reason in refusals):
+            return
+        if fuses_shuffles and (shuffle := patterns.shuffle(node)):
+            fused.update((node, *shuffle))
+        folds = node.outputs[0].folds and node.op not in never_folded
+        if not (folds or node in fused or patterns.is_no_op(node)):
+            for gate in plugin:
+                yield from gate(node)
+        for body in patterns.running_bodies(node):
+            for inner in patterns.live_nodes(body):
+                yield from reasons_of(inner)
+
+    return {node: reasons for node in nodes if (reasons := list(reasons_of(node)))}
+
+
+def _needs_dynamic_path(node: Node) -> bool:
+    """One such node moves the whole model to the plugin's newer shape inference."""
+    if node.outputs[0].folds:
+        return False
+    # A model may declare static shapes for these, but OpenVINO infers its own.
+    if node.kind in _DATA_DEPENDENT:
+        return not node.inputs[0].static or node.inputs[0].size > 1
+    if node.kind in _SHAPED_BY_OPERANDS and not all(tensor.fixed for tensor in node.inputs[1:]):
+        return True
+    for tensor in (*node.reads, *node.outputs):
+        if not tensor.static or len(tensor.dims) > _HIGHEST_STATIC_RANK:
+            return True
+    if node.kind == "LSTM" or (node.kind == "GRU" and node.get("linear_before_reset")):
+        return node.inputs[0].rank == 3 and node.inputs[0].dim(node.get("layout", 0) % 2) > 1
+    return node.kind == "STFT"
+
+
+def model_reasons(graph: Graph, target: Target) -> Iterator[Reason]:
+    """What stops a model on any device, whatever its nodes."""
+    source = target.source(target.profile.source)
+    for tensor in (*graph.inputs, *graph.outputs):
+        if tensor.kind in ("sequence", "map"):
+            side = "input" if tensor.is_input else "output"
+            message = f"{side} {tensor.name} is a {tensor.kind}; OpenVINO takes only tensors there"
+            help = "pass tensors, and keep sequences inside the model"
+            yield Reason("op-limit", "interface", message, "fails", help, source)
+        elif tensor.is_input and tensor.kind == "tensor" and tensor.shape is None:
+            message = f"input {tensor.name} has no shape, and OpenVINO needs at least its rank"
+            help = f"declare its shape, or pass --shape {tensor.name}=AxBxC"
+            yield Reason("unknown-rank", "input", message, "fails", help, source)

@@ -1,0 +1,46 @@
+"""The constants that the plugin keeps, as it stores them."""
+
+import math
+
+from onnxlint.model.graph import Node, Tensor
+from onnxlint.vendors.openvino import patterns
+from onnxlint.vendors.openvino.memory.buffers import element_bytes
+from onnxlint.vendors.openvino.memory.layers import CONVOLUTIONS
+from onnxlint.vendors.openvino.memory.layouts import filter_elements
+
+_INTEGER_PRODUCTS = frozenset({"MatMulInteger", "ConvInteger"})
+"""The frontend widens their operands to 32 bits."""
+_DECOMPRESSION = patterns.RESHAPES | {"Transpose", "Cast"}
+
+
+def constant_sizes(
+    nodes: list[Node], blocked: set[Node | None], float_bytes: int
+) -> dict[Tensor, tuple[Node, int]]:
+    """For each constant that is left after folding: a node that reads it, and its bytes."""
+    sizes = {}
+    for node in nodes:
+        if node.outputs[0].folds:
+            continue
+        for position, tensor in enumerate(node.inputs):
+            if not tensor.fixed or not tensor.static or tensor.dtype == "string":
+                continue
+            if node.op == "BatchNormalization" and position > 1:  # Folded to a scale and a shift.
+                continue
+            elements = tensor.size
+            if node.op in CONVOLUTIONS and tensor.rank > 2:
+                elements = filter_elements(tensor.dims, node.get("group", 1), node in blocked)
+            width = element_bytes(_compressed(tensor), float_bytes)
+            sizes[tensor] = (
+                node,
+                math.ceil(elements * (4 if node.op in _INTEGER_PRODUCTS else width)),
+            )
+    return sizes
+
+
+def _compressed(tensor: Tensor) -> Tensor:
+    """Quantised weights stay as they are, and the kernel expands them."""
+    source = tensor
+    while source.producer and source.producer.op in _DECOMPRESSION:
+        source = source.producer.inputs[0]
+    producer = source.producer
+    return producer.inputs[0] if producer and producer.op == "DequantizeLinear" else tensor

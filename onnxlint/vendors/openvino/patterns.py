@@ -1,0 +1,103 @@
+"""What OpenVINO removes or fuses before the plugin picks kernels."""
+
+import contextlib
+
+from onnxlint.errors import UnknownError
+from onnxlint.model.graph import Graph, Node, Tensor
+
+RESHAPES = frozenset({"Reshape", "Flatten", "Squeeze", "Unsqueeze"})
+ACTIVATIONS = frozenset(
+    """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Celu Clip Cos Cosh Elu Erf Exp Floor Gelu
+    HardSigmoid HardSwish LeakyRelu Log Mish Neg Not PRelu Reciprocal Relu Round Selu Sigmoid Sign
+    Sin Sinh Softplus Softsign Sqrt Swish Tan Tanh ThresholdedRelu FastGelu QuickGelu""".split()  # noqa: SIM905
+)
+LONGEST_FORMULA = 12
+"""Nodes in a spelled-out activation or normalisation; the tanh form of GELU has nine."""
+_SAME_SHAPE_IS_NO_OP = frozenset({"Expand", "Tile", "Pad", "Slice", "Gather", "Concat", "Split"})
+
+
+def live_nodes(graph: Graph) -> list[Node]:
+    """The nodes that an output depends on; the frontend never converts the others."""
+    needed = set(graph.outputs)
+    live = []
+    for node in reversed(graph.nodes):
+        if not needed.isdisjoint(node.outputs):
+            needed.update(node.reads)
+            live.append(node)
+    return live[::-1]
+
+
+def running_bodies(node: Node) -> list[Graph]:
+    """Its bodies, without the branch that a constant condition rules out."""
+    if node.kind == "If":
+        with contextlib.suppress(UnknownError, ValueError):
+            return [node.bodies["then_branch" if node.inputs[0].value.item() else "else_branch"]]
+    return list(node.bodies.values())
+
+
+def used_outputs(node: Node) -> list[Tensor]:
+    return [tensor for tensor in node.outputs if tensor.consumers or tensor.is_output]
+
+
+def sole_consumer(tensor: Tensor) -> Node | None:
+    return tensor.consumers[0] if len(tensor.consumers) == 1 and not tensor.is_output else None
+
+
+def is_no_op(node: Node) -> bool:
+    if node.kind in ("Identity", "Dropout"):
+        return True
+    if not node.inputs:
+        return False
+    before, after = node.inputs[0], node.outputs[0]
+    if node.kind == "Cast":
+        return before.dtype == after.dtype
+    if node.kind not in _SAME_SHAPE_IS_NO_OP or not before.static or before.shape != after.shape:
+        return False
+    with contextlib.suppress(UnknownError):
+        if node.op == "Gather":
+            return before.dim(node.get("axis")) == 1
+        if node.op == "Slice":
+            return all(step > 0 for step in node.get("steps", ()))
+        return node.op != "Pad" or not any(node.get("pads", ()))
+    return False
+
+
+def shuffle(node: Node) -> tuple[Node, Node] | None:
+    """The Transpose and last Reshape, if this Reshape starts a shuffle that becomes one layer.
+
+    That is a DepthToSpace, a SpaceToDepth or a channel shuffle, spelled out.
+    """
+    transpose = sole_consumer(node.outputs[0]) if node.kind == "Reshape" else None
+    last = transpose and transpose.kind == "Transpose" and sole_consumer(transpose.outputs[0])
+    if not transpose or not last or last.kind != "Reshape":
+        return None
+    before, split, after = node.inputs[0], node.outputs[0], last.outputs[0]
+    if not (before.static and split.static and after.static and before.rank == after.rank > 2):
+        return None
+    spatial, order = before.rank - 2, transpose.get("perm")
+    if split.rank == 2 * spatial + 2:
+        for channels, first_block in ((1, 2), (spatial + 1, 1)):
+            pairs = [(spatial + 2 + axis, first_block + axis) for axis in range(spatial)]
+            if order == (0, channels, *(axis for pair in pairs for axis in pair)):
+                return transpose, last
+    if before.shape == after.shape and order == (0, 2, 1, *range(3, split.rank)):
+        return transpose, last
+    return None
+
+
+def attention(node: Node) -> list[Node]:
+    """The chain from this MatMul through Softmax to the next, if it has the form that is fused.
+
+    At most one Mul and then one Add may stand before the Softmax; a Div or a Where may not.
+    """
+    chain = [node]
+    for op, required in (("Mul", False), ("Add", False), ("Softmax", True), ("MatMul", True)):
+        following = sole_consumer(chain[-1].outputs[0])
+        while following and is_no_op(following):
+            chain.append(following)
+            following = sole_consumer(following.outputs[0])
+        if following and following.kind == op:
+            chain.append(following)
+        elif required:
+            return []
+    return chain if chain[-1].inputs[0].producer is chain[-2] else []

@@ -1,0 +1,52 @@
+"""Trace the nodes of an optimised graph to those of the user's file."""
+
+from onnxlint.model.graph import Graph, Node, Tensor
+
+_MOST_SOURCES = 32  # More than any fusion has. Added nodes share the list, so it needs a bound.
+
+
+def trace_origins(optimised: Graph, original: Graph, named: dict[str, Node]) -> None:
+    """Set `origins`, the closest first. `named` has the nodes by the names the optimiser saw."""
+    _Tracer(optimised, original, named).trace(optimised, [])
+
+
+class _Tracer:
+    def __init__(self, optimised: Graph, original: Graph, named: dict[str, Node]) -> None:
+        self.named = named
+        self.tensors = {tensor.name: tensor for node in original.walk() for tensor in node.outputs}
+        self.surviving = {t.name for node in optimised.walk() for t in (*node.reads, *node.outputs)}
+        self.claimed = {named[node.name] for node in optimised.walk() if node.name in named}
+
+    def trace(self, graph: Graph, around: list[Node]) -> None:
+        found = {node: self.sources(node) for node in graph.nodes}
+        for node in reversed(graph.nodes):
+            # What the optimiser added, such as a Reshape before a Gemm, belongs to its consumer.
+            sources = found[node] or next((found[c] for c in node.consumers if found[c]), around)
+            found[node] = sources
+            if not sources:
+                continue
+            closest = self.named.get(node.proto.name)
+            if closest:
+                node.name = closest.name
+            closest = closest or next((s for s in sources if s.op == node.op), sources[0])
+            origins = (closest.name, *(s.name for s in sources if s is not closest))
+            node.origins = () if origins == (node.name,) else origins
+            for body in node.bodies.values():
+                self.trace(body, [closest])
+
+    def sources(self, node: Node) -> list[Node]:
+        """The node of that name, and those that vanished between its inputs and its outputs."""
+        kept = self.named.get(node.proto.name)
+        sources = [kept] if kept else []
+        pending = [self.tensors[t.name] for t in node.outputs if t.name in self.tensors]
+        while pending:
+            source = pending.pop().producer
+            if source and source not in self.claimed:
+                self.claimed.add(source)
+                sources.append(source)
+                pending += [tensor for tensor in source.inputs if self.vanished(tensor, source)]
+        return sorted(sources, key=lambda source: source.index)[:_MOST_SOURCES]
+
+    def vanished(self, tensor: Tensor, consumer: Node) -> bool:
+        """Of the data path; folded shape arithmetic has another type."""
+        return tensor.name not in self.surviving and tensor.dtype == consumer.outputs[0].dtype

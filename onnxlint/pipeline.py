@@ -5,6 +5,7 @@ from onnxlint.model.model import Model
 from onnxlint.results import Result
 from onnxlint.rewrites.offers import offer_fixes
 from onnxlint.rules.context import Context
+from onnxlint.rules.profile_names import check_names
 from onnxlint.rules.run import run_rules
 from onnxlint.rules.selection import select
 from onnxlint.settings import Settings
@@ -13,6 +14,7 @@ from onnxlint.targets.target import Target
 
 
 def lint_model(model: Model, target: Target, settings: Settings) -> Result:
+    check_names(target)
     placement = vendors.place(model, target)
     context = Context(model, target, settings, placement, placement.runs)
     findings = run_rules(context)

@@ -28,7 +28,7 @@ def summarise(context: Context, findings: list[Finding], hidden: int) -> Result:
         memory=context.plan.memory,
         findings=findings,
         device=target.profile.device,
-        setup=", ".join(filter(None, (target.toolchain, placement.setup))),
+        setup=", ".join(filter(None, (placement.toolchain or target.toolchain, placement.setup))),
         options=dict(target.options),
         macs=compute.total(placement.macs),
         fp16=context.fp16,

@@ -56,3 +56,27 @@ def findings(result, rule):
 
 def messages(result, rule):
     return [finding.message for finding in findings(result, rule)]
+
+
+def profile(folder, text, name="npu"):
+    """The path of a profile for an invented device, which takes any op that `text` does not limit."""
+    path = folder / f"{name}.toml"
+    path.write_text(_DEVICE + text + _SOURCE)
+    return str(path)
+
+
+_DEVICE = """
+title = "Example"
+vendor = "generic"
+toolchain = "SDK"
+device = "NPU"
+source = "guide"
+unlisted = "accepted"
+"""
+_SOURCE = """
+[sources.guide]
+title = "Guide"
+url = "https://example.com/guide"
+evidence = "vendor-doc"
+confidence = "high"
+"""

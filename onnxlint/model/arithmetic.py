@@ -17,7 +17,7 @@ def _divide(a: Array, b: Array) -> Any:
     return a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b  # Towards zero.
 
 
-def _slice(node: Node, data: Array) -> Array:
+def _slice(node: Node, data: Array, *_: Array) -> Array:
     starts, ends = node.get("starts"), node.get("ends")
     axes, steps = node.get("axes", range(len(starts))), node.get("steps", [1] * len(starts))
     window = [slice(None)] * data.ndim
@@ -50,21 +50,21 @@ def _fill(node: Node, shape: Array) -> Array:
     return np.full(shape, 0 if value is None else to_array(value).item())
 
 
-def _same(node: Node, data: Array, *_: Array) -> Array:
-    return data.reshape(node.outputs[0].dims)
+def _same(node: Node, *values: Array) -> Array:
+    return values[0].reshape(node.outputs[0].dims)
 
 
 def _elementwise(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda _, *values: function(*values)
 
 
+# Ops that only move values, and so also work on a shape with dynamic sizes in it.
 MOVES: dict[str, Callable[..., Any]] = {
-    **dict.fromkeys(("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Cast"), _same),
     "Concat": _concat,
     "Gather": lambda node, data, _: np.take(data, node.inputs[1].value, node.get("axis")),
-    "Slice": lambda node, data, *_: _slice(node, data),
+    "Slice": _slice,
 }
-"""Ops that only move values, and so also work on a shape with dynamic sizes in it."""
+MOVES |= dict.fromkeys(("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Cast"), _same)
 
 _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "Abs": np.abs, "Add": np.add, "And": np.logical_and, "Ceil": np.ceil, "Div": _divide,

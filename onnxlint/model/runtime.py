@@ -1,6 +1,7 @@
 """ONNX Runtime, kept in a child process: it can refuse a model, crash, or never return."""
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -30,8 +31,14 @@ def _guarded(function: Callable[..., T], args: tuple[object, ...]) -> T:
     except Exception as error:
         if not type(error).__module__.startswith("onnxruntime") and type(error) is not RuntimeError:
             raise
-        detail = " ".join(str(error).split()).rpartition(" : ")[2][:300]
-        raise RuntimeFailedError(f"ONNX Runtime refuses the model: {detail}") from None
+        raise RuntimeFailedError(f"ONNX Runtime refuses the model: {explain(error)}") from None
+
+
+def explain(error: Exception) -> str:
+    """ONNX Runtime's message, without its status codes and source locations."""
+    detail = " ".join(str(error)[:4000].split()).rpartition(" : ")[2]
+    detail = detail.rpartition("Status Message: ")[2]
+    return re.sub(r"^.*\.(cc|h):\d+ .*?\) (const )?(\[with .*?\] )?", "", detail)[:300]
 
 
 def onnxruntime() -> Any:

@@ -38,7 +38,7 @@ def schema_of(domain: str, op: str, opset: int) -> Schema:
         native.since_version,
         {formal.name: index for index, formal in enumerate(native.inputs)},
         {formal.name: index for index, formal in enumerate(native.outputs)},
-        {name: attribute.type.value for name, attribute in attributes.items()},
+        {name: int(item.type) for name, item in attributes.items()},  # type: ignore[call-overload]
         frozenset(name for name, attribute in attributes.items() if attribute.required),
         tuple(index for index, formal in enumerate(native.inputs) if formal.option == single),
         range(native.min_input, native.max_input + 1),
@@ -49,6 +49,11 @@ def schema_of(domain: str, op: str, opset: int) -> Schema:
             if (default := attribute.default_value).type
         },
     )
+
+
+@cache
+def op_names() -> frozenset[str]:
+    return frozenset(schema.name for schema in defs.get_all_schemas() if not schema.domain)
 
 
 @cache

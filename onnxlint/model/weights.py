@@ -48,27 +48,37 @@ def link_data(model: onnx.ModelProto, path: Path) -> tuple[Path, list[str]]:
 
 
 def read(tensor: onnx.TensorProto, folder: Path) -> Array:
-    """The value of a tensor of a model that went through `link_data`."""
+    """The value of a tensor of a model that went through `link_data`.
+
+    One on disk is mapped, so only the pages in use take memory. It holds a file open while it lives.
+    """
     try:
         if tensor.data_location != tensor.EXTERNAL:
             return onnx.numpy_helper.to_array(tensor)
-        data = _read_bytes(tensor, folder)
-        if dtypes.BITS.get(dtypes.NAMES[tensor.data_type], 0) >= 8:  # Saves protobuf's two copies.
+        if dtypes.BITS.get(dtypes.NAMES[tensor.data_type], 0) >= 8:
+            name, offset, _ = _extent(tensor)
             dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)
-            return np.frombuffer(data, dtype).reshape(tensor.dims)
+            return np.asarray(
+                np.memmap(_file(folder, name), dtype, "r", offset, tuple(tensor.dims))
+            )
+        data = _read_bytes(tensor, folder)
         inline = onnx.TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=data)
         return onnx.numpy_helper.to_array(inline)
-    except (OSError, ValueError, TypeError, KeyError):
+    except (OSError, ValueError, TypeError, KeyError, OverflowError):
         raise UnknownError(f"the data of {tensor.name!r} cannot be read") from None
 
 
 def _read_bytes(tensor: onnx.TensorProto, folder: Path) -> bytes:
     name, offset, length = _extent(tensor)
-    if not (folder / name).is_file():  # Opening a pipe would never return.
-        raise FileNotFoundError(name)
-    with (folder / name).open("rb") as stream:
+    with _file(folder, name).open("rb") as stream:
         stream.seek(offset)
         return stream.read(min(length, os.fstat(stream.fileno()).st_size))
+
+
+def _file(folder: Path, name: str) -> Path:
+    if not (folder / name).is_file():  # Opening a pipe would never return.
+        raise FileNotFoundError(name)
+    return folder / name
 
 
 def _extent(tensor: onnx.TensorProto) -> tuple[str, int, int]:

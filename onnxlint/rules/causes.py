@@ -36,7 +36,7 @@ def findings(context: Context) -> Iterator[Finding]:
         reason = cause.reason
         one = finding(
             reason.rule if reason.certain else "unchecked",
-            _SEVERITY[reason.effect] if reason.certain else "warning" if reason.blocks else "note",
+            _severity(reason),
             reason.message,
             cause.nodes,
             help=reason.help,
@@ -46,6 +46,13 @@ def findings(context: Context) -> Iterator[Finding]:
         one.gain = gain.get(key)
         found.append(one)
     yield from found
+
+
+def _severity(reason: Reason) -> Severity:
+    severity = reason.severity or _SEVERITY[reason.effect]
+    if reason.certain:
+        return severity
+    return "warning" if reason.blocks and severity != "note" else "note"
 
 
 def _group(placement: Placement, absorbed: set[tuple[Node | None, Key]]) -> dict[Key, Cause]:

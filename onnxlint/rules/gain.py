@@ -74,7 +74,10 @@ def worth(before: Table, after: Table) -> tuple[float, int, float]:
 
 
 def _pays(before: Table, after: Table) -> bool:
-    return worth(before, after)[:2] > (0, 0)
+    if not before.offloaded:
+        return after.offloaded > 0
+    gained = (after.compute or 0) - (1 if before.compute is None else before.compute)
+    return after.subgraphs < before.subgraphs or gained >= 0.01
 
 
 def _neighbours(nodes: list[Node], blockers: dict[Node, set[Key]]) -> list[Key]:

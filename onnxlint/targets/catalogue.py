@@ -39,6 +39,10 @@ def find(name: str, relative_to: Path = Path()) -> Path:
 
 
 def lineage(path: Path) -> list[Document]:
+    return list(ancestry(path).values())
+
+
+def ancestry(path: Path) -> dict[Path, Document]:
     """The file and its ancestors, the most basic first, each once."""
     done: dict[Path, Document] = {}
 
@@ -53,7 +57,7 @@ def lineage(path: Path) -> list[Document]:
             done[file] = content
 
     visit(path, ())
-    return list(done.values())
+    return done
 
 
 def is_built_in(path: Path) -> bool:

@@ -137,7 +137,7 @@ class _Judge:
             problem = f"{label} was not checked: {unknown}" if unknown else f"{problem}{tail}"
             return Reason(
                 limit.rule, cause, f"{node.op} {problem}", limit.effect, limit.help, source,
-                certain=not unknown, gate=self.gate_name,
+                certain=not unknown, gate=self.gate_name, severity=limit.severity,
             )  # fmt: skip
 
         return test

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from onnxlint.results import Source
+from onnxlint.results import Severity, Source
 from onnxlint.targets.schema import Effect
 
 
@@ -19,6 +19,8 @@ class Reason:
     """False where the check was impossible; `effect` is then what it might have found."""
     gate: str = ""
     """The profile's gate that gave it; empty for the first."""
+    severity: Severity | None = None
+    """Where that of the effect does not fit."""
 
     @property
     def key(self) -> tuple[str, str]:

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from onnxlint.results import Confidence, Source
+from onnxlint.results import Confidence, Severity, Source
 from onnxlint.targets.fp16_schema import Fp16Rules
 
 FORMAT = 1
@@ -42,6 +42,8 @@ class Limit(Bounds, kw_only=True):
     consequence: str = ""
     """Added to the message, where the effect needs words."""
     effect: Effect = "refused"
+    severity: Severity | None = None
+    """By default that of its effect."""
     rule: str = "op-limit"
     help: str = ""
     source: str = ""

@@ -29,6 +29,8 @@ class Placement:
     """A second gate, which changes no subgraph: reasons against the device behind the first."""
     in_fp16: bool = False
     """Whether `on_device` nodes compute in FP16 under these options."""
+    toolchain: str = ""
+    """Where an option chooses another than the profile's."""
     details: Any = None
     """For the vendor's own rules and memory model."""
 

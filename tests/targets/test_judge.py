@@ -1,0 +1,87 @@
+import pytest
+
+from onnxlint.targets.judge import judge_of
+from onnxlint.targets.target import load_target
+from tests.support import profile, read
+
+
+@pytest.fixture
+def reasons(tmp_path):
+    def judge(limits, call, x="float[1,2,8,8]", constants="", **extra):
+        target = load_target(profile(tmp_path, limits))
+        text = f"g ({x} x, float[2,2,3,3] v) => (float[] y) <{constants}> {{ y = {call} }}"
+        return judge_of(target, **extra)(read(text.replace("<>", "")).graph.nodes[0])
+
+    return judge
+
+
+def texts(reasons):
+    return [reason.message for reason in reasons]
+
+
+@pytest.mark.parametrize(
+    ("bounds", "expected"),
+    [
+        ("max = 5", None),
+        ("max = 4", "at most 4"),
+        ("min = 3", None),
+        ("min = 4", "at least 4"),
+        ("min = 1, max = 4", "1 to 4"),
+        ("equals = [3, 5]", None),
+        ("equals = [3, 3]", "only 3x3"),
+        ("one-of = [[3, 5], [1, 1]]", None),
+        ("one-of = [[2, 2], [1, 1]]", "only 2x2 or 1x1"),
+        ("none-of = [[1, 1]]", None),
+        ("none-of = [[3, 5]]", "anything but 3x5"),
+    ],
+)
+def test_the_message_is_made_from_the_limit(reasons, bounds, expected):
+    found = reasons(
+        f'ops.MaxPool.limits.k = {{ on = "kernel", {bounds} }}',
+        "MaxPool <kernel_shape = [3, 5]> (x)",
+    )
+    assert texts(found) == ([f"MaxPool kernel is 3x5; SDK takes {expected}"] if expected else [])
+
+
+def test_every_reason_is_given(reasons):
+    limits = """
+        every-op.rank = { on = "inputs.rank", max = 3 }
+        ops.Conv.limits.weights = { on = "W.constant", equals = true }
+        ops.Conv.limits.bias = { on = "B.present", equals = true }
+        ops.Conv.limits.bias-type = { on = "B.dtype", equals = "int8" }
+    """
+    assert texts(reasons(limits, "Conv (x, v)")) == [
+        "Conv input rank is 4; SDK takes at most 3",
+        "Conv W is computed at run time; SDK needs a constant",
+        "Conv B is omitted; SDK needs it",
+    ]
+
+
+@pytest.mark.parametrize(("axis", "count"), [(1, 1), (2, 0)])
+def test_where_narrows_a_limit(reasons, axis, count):
+    limits = 'ops.Softmax.limits.c = { because = "is over channels", where.axis-from-end = -3 }'
+    assert len(reasons(limits, f"Softmax <axis = {axis}> (x)")) == count
+
+
+def test_an_unknown_is_neither_a_pass_nor_a_refusal(reasons):
+    limits = 'ops.Relu.limits.size = { on = "X.size", max = 100 }'
+    (reason,) = reasons(limits, "Relu (x)", x="float[N,2]")
+    assert reason.blocks
+    assert not reason.certain
+
+
+def test_an_ops_own_limit_replaces_the_common_one(reasons):
+    limits = """
+        every-op.rank = { on = "input0.rank", max = 3 }
+        ops.easy = { names = ["Relu", "Neg"], limits.rank.off = true }
+    """
+    assert [len(reasons(limits, f"{op} (x)")) for op in ("Relu", "Neg", "Abs")] == [0, 0, 1]
+
+
+def test_a_named_check_reads_its_bounds_from_the_profile(reasons):
+    def area(node, limit, target):
+        return "is too large" if node.inputs[0].size > limit.max else None
+
+    for most, expected in ((128, []), (127, ["Relu is too large"])):
+        limits = f'ops.Relu.limits.a = {{ check = "area", max = {most} }}'
+        assert texts(reasons(limits, "Relu (x)", checks={"area": area})) == expected

@@ -59,7 +59,7 @@ def messages(result, rule):
 
 
 def profile(folder, text, name="npu"):
-    """The path of a profile for an invented device, which takes any op that `text` does not limit."""
+    """The path of a profile for an invented device that takes whatever `text` does not limit."""
     path = folder / f"{name}.toml"
     path.write_text(_DEVICE + text + _SOURCE)
     return str(path)

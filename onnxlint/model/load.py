@@ -22,6 +22,7 @@ class ModelFile:
     folder: Path
     """What external locations are relative to."""
     missing_data: list[str]
+    files: frozenset[Path]
 
 
 def load(path: Path) -> ModelFile:

@@ -29,6 +29,10 @@ class Model:
     """The path as given."""
     graph: Graph
     """With the shapes of ONNX's plain inference; `graph.resolved` has the true ones."""
+    files: frozenset[Path]
+    """Its own, and its external data."""
+    pinned: bool
+    """Whether `--shape` or `--dim` changed an input."""
     missing_data: list[str]
     stale_shapes: list[StaleShape]
     input_names: frozenset[str]
@@ -70,6 +74,12 @@ class Model:
 
         return self.once(("optimised", disabled), lambda: optimise(self.graph, disabled))
 
+    def changed(self, proto: ModelProto, folder: Path) -> "Model":
+        """This model after a rewrite, whose external data is below `folder`."""
+        validate_and_sort(proto)
+        graph = build_graph(infer(proto).proto, folder)
+        return replace(self, graph=graph, stale_shapes=[], _memo={})
+
     def pinned_and_folded(self, shapes: Shapes) -> "Model":
         """What the model would be with these input shapes, and its constants folded."""
 
@@ -100,7 +110,7 @@ def read_model(
     inference = infer(proto)
     graph = build_graph(inference.proto, file.folder)
     stale = [] if pinned else inference.stale
-    return Model(path, graph, file.missing_data, stale, names, dim_names)
+    return Model(path, graph, file.files, pinned, file.missing_data, stale, names, dim_names)
 
 
 @contextlib.contextmanager

@@ -103,6 +103,8 @@ class _Resolver:
                 # For a window larger than its input, onnx infers a negative size.
                 shape = node.outputs[0].shape
                 self.improve(node.outputs[0], None, shape and tuple(size or 0 for size in shape))
+            elif node.kind in ("GRU", "LSTM", "RNN"):
+                self.batch_from_state(node)
             if problem:
                 conflicts.append((node, problem))
             elif not node.domain:
@@ -200,6 +202,16 @@ class _Resolver:
                 )
                 sizes[sizes.index(None)] = total // part
         self.improve(output, data.dtype, tuple(sizes))
+
+    def batch_from_state(self, node: Node) -> None:
+        """A static initial state leaves a recurrent layer only one batch size."""
+        state, batch_first = node.operand("initial_h"), node.get("layout", 0)
+        if state and state.static and state.rank == 3:
+            for tensor in node.outputs:
+                if tensor.shape and tensor.rank >= 3 and not tensor.static:
+                    shape = list(tensor.shape)
+                    shape[0 if batch_first else -2] = state.dim(0 if batch_first else 1)
+                    self.improve(tensor, tensor.dtype, tuple(shape))
 
     def evaluate(self, node: Node) -> None:
         if node.op in ("Shape", "Size"):

@@ -18,13 +18,13 @@ from onnxlint.model.wire import THIS_FILE
 Array = NDArray[Any]
 
 
-def link_data(model: onnx.ModelProto, path: Path) -> tuple[Path, list[str]]:
+def link_data(model: onnx.ModelProto, path: Path) -> tuple[Path, list[str], frozenset[Path]]:
     """Make every location a real file below one folder, and bring small tensors into memory.
 
-    Returns that folder, and the data files that are missing or too short.
+    Returns that folder, the data files that are missing or too short, and all the model's files.
     """
     external = [
-        (tensor, *_extent(tensor))
+        (tensor, *extent(tensor))
         for tensor in all_tensors(model)
         if tensor.data_location == tensor.EXTERNAL
     ]
@@ -41,35 +41,35 @@ def link_data(model: onnx.ModelProto, path: Path) -> tuple[Path, list[str]]:
         if offset + length > sizes[name]:
             missing[name] = None
         elif length <= SMALL_BYTES:
-            tensor.raw_data = _read_bytes(tensor, folder)
+            tensor.raw_data = read_bytes(tensor, folder)
             tensor.ClearField("external_data")
             tensor.ClearField("data_location")
-    return folder, list(missing)
+    return folder, list(missing), frozenset({path.resolve(), *files.values()})
 
 
 def read(tensor: onnx.TensorProto, folder: Path) -> Array:
     """The value of a tensor of a model that went through `link_data`.
 
-    One on disk is mapped, so only the pages in use take memory. It holds a file open while it lives.
+    One on disk is mapped: only the pages in use take memory, and it keeps a file open.
     """
     try:
         if tensor.data_location != tensor.EXTERNAL:
             return onnx.numpy_helper.to_array(tensor)
         if dtypes.BITS.get(dtypes.NAMES[tensor.data_type], 0) >= 8:
-            name, offset, _ = _extent(tensor)
+            name, offset, _ = extent(tensor)
             dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)
             return np.asarray(
                 np.memmap(_file(folder, name), dtype, "r", offset, tuple(tensor.dims))
             )
-        data = _read_bytes(tensor, folder)
+        data = read_bytes(tensor, folder)
         inline = onnx.TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=data)
         return onnx.numpy_helper.to_array(inline)
     except (OSError, ValueError, TypeError, KeyError, OverflowError):
         raise UnknownError(f"the data of {tensor.name!r} cannot be read") from None
 
 
-def _read_bytes(tensor: onnx.TensorProto, folder: Path) -> bytes:
-    name, offset, length = _extent(tensor)
+def read_bytes(tensor: onnx.TensorProto, folder: Path) -> bytes:
+    name, offset, length = extent(tensor)
     with _file(folder, name).open("rb") as stream:
         stream.seek(offset)
         return stream.read(min(length, os.fstat(stream.fileno()).st_size))
@@ -81,7 +81,7 @@ def _file(folder: Path, name: str) -> Path:
     return folder / name
 
 
-def _extent(tensor: onnx.TensorProto) -> tuple[str, int, int]:
+def extent(tensor: onnx.TensorProto) -> tuple[str, int, int]:
     entries = {entry.key: entry.value for entry in tensor.external_data}
     bits = math.prod(tensor.dims) * dtypes.BITS.get(dtypes.NAMES.get(tensor.data_type, ""), 8)
     offset, length = entries.get("offset") or "0", entries.get("length") or str(-(-bits // 8))

@@ -12,7 +12,8 @@ import onnx
 from onnxlint.errors import ModelError
 from onnxlint.model.bounds import MAX_GRAPH_BYTES, SMALL_BYTES
 
-_VARINT, _FIXED64, _BYTES, _FIXED32 = 0, 1, 2, 5
+_VARINT, _FIXED64, _BYTES, _GROUP, _GROUP_END, _FIXED32 = range(6)
+_FIXED_LENGTH = {_FIXED64: 8, _FIXED32: 4}
 _MAX_DEPTH = 100  # Protobuf's own.
 
 # By message, the fields of onnx.proto that lead to tensors.
@@ -22,10 +23,10 @@ _CHILDREN = {
     "function": {7: "node"},
     "node": {5: "attribute"},
     "attribute": {5: "tensor", 6: "graph"},
-    "tensor": {},
+    "tensor": {4: "float_data", 9: "raw_data", 10: "double_data"},
 }
-# raw_data, and the packed float_data and double_data, whose bytes are laid out the same.
 _RAW_DATA = 9
+# Packed floats and doubles are laid out as raw_data is.
 _PACKED_WIDTH = {4: 4, 10: 8}
 _PACKED_TYPE = {4: onnx.TensorProto.FLOAT, 10: onnx.TensorProto.DOUBLE}
 
@@ -52,43 +53,50 @@ class _Walk:
     def message(self, kind: str, end: int, depth: int) -> bytes:
         if depth > _MAX_DEPTH:
             raise ValueError("messages nest too deeply")
-        parts: list[bytes] = []
-        payloads: list[tuple[int, int, int]] = []
-        begin = copied = position = self.stream.tell()
-        while position < end:
-            field, length, start = self.frame(position)
-            after = start + length
-            if after > end:
-                raise (ValueError if depth else TruncatedError)("a field overruns its message")
-            is_payload = kind == "tensor" and (field == _RAW_DATA or field in _PACKED_WIDTH)
-            if length > SMALL_BYTES and (is_payload or field in _CHILDREN[kind]):
-                parts.append(self.copy(copied, position))
-                if is_payload:
-                    payloads.append((field, start, length))
-                else:
-                    self.stream.seek(start)
-                    child = self.message(_CHILDREN[kind][field], after, depth + 1)
-                    parts += [_varint(field << 3 | _BYTES), _varint(len(child)), child]
-                copied = after
-            position = after
+        begin = self.stream.tell()
+        large = self.large_fields(kind, begin, end, depth)
+        parts, copied = [], begin
+        for field, position, start, length in large:
+            parts.append(self.copy(copied, position))
+            copied = start + length
+            if kind != "tensor":
+                self.stream.seek(start)
+                child = self.message(_CHILDREN[kind][field], copied, depth + 1)
+                parts += [_header(field, len(child)), child]
         rest = b"".join([*parts, self.copy(copied, end)])
-        if not payloads:
+        if kind != "tensor" or not large:
             return rest
-        reference = _reference(rest, *payloads[0]) if len(payloads) == 1 else None
+        field, _, start, length = large[0]
+        reference = _reference(rest, field, start, length) if len(large) == 1 else None
         return reference or self.copy(begin, end)
 
-    def frame(self, position: int) -> tuple[int, int, int]:
-        """The number, length and offset of the field at `position`."""
-        self.stream.seek(position)
-        head = self.stream.read(20)
-        tag, used = _read_varint(head, 0)
-        wire_type = tag & 7
-        if wire_type in (_FIXED32, _FIXED64):
-            return tag >> 3, 4 if wire_type == _FIXED32 else 8, position + used
-        if wire_type not in (_VARINT, _BYTES) or tag < 8:
-            raise ValueError("not a field of an ONNX message")
-        value, used = _read_varint(head, used)
-        return tag >> 3, value if wire_type == _BYTES else 0, position + used
+    def large_fields(
+        self, kind: str, position: int, end: int, depth: int
+    ) -> list[tuple[int, int, int, int]]:
+        """The number, position, and content's offset and length, of each field worth entering."""
+        found = []
+        groups = tensors = 0
+        while position < end:
+            self.stream.seek(position)
+            head = self.stream.read(20)
+            tag, used = _read_varint(head, 0)
+            field, wire_type = tag >> 3, tag & 7
+            if not field or wire_type > _FIXED32:
+                raise ValueError("not a protobuf field")
+            length = _FIXED_LENGTH.get(wire_type, 0)
+            if wire_type in (_VARINT, _BYTES):
+                value, used = _read_varint(head, used)
+                length = value if wire_type == _BYTES else 0
+            start = position + used
+            if start + length > end:
+                raise (ValueError if depth else TruncatedError)("a field overruns its message")
+            groups += (wire_type == _GROUP) - (wire_type == _GROUP_END)
+            tensors += kind == "attribute" and field == 5
+            wanted = length > SMALL_BYTES and field in _CHILDREN[kind] and not groups
+            if wanted and head.startswith(_header(field, length)):  # Protobuf judges other forms.
+                found.append((field, position, start, length))
+            position = start + length
+        return found if tensors < 2 else []  # Protobuf merges a tensor that is given twice.
 
     def copy(self, start: int, end: int) -> bytes:
         self.kept += end - start
@@ -124,6 +132,10 @@ def _read_varint(data: bytes, position: int) -> tuple[int, int]:
             return value, position + 1
         shift += 7
     raise (TruncatedError if len(data) < 20 else ValueError)("an unfinished number")
+
+
+def _header(field: int, length: int) -> bytes:
+    return _varint(field << 3 | _BYTES) + _varint(length)
 
 
 def _varint(value: int) -> bytes:

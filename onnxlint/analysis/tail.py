@@ -1,0 +1,64 @@
+"""Find the post-processing at the end of a model, and the tensors to cut it off at."""
+
+from collections.abc import Iterable, Set
+
+from onnxlint.analysis.compute import Macs
+from onnxlint.model.graph import Graph, Node, Tensor
+
+LIGHT = 0.01
+"""A tail holds at most this share of the compute."""
+
+
+def find_tail(graph: Graph, macs: Macs, refused: Set[Node]) -> set[Node]:
+    """The refused nodes after which almost nothing is computed, with all that follows them."""
+    allowance = LIGHT * sum(count or 0 for count in macs)
+    light: set[Node] = set()
+    for node in reversed(graph.nodes):
+        count = macs[node.index]
+        if count is not None and count <= allowance and light.issuperset(node.consumers):
+            light.add(node)
+            allowance -= count
+    true = graph.resolved.nodes
+    return _descendants(graph, {n for n in refused & light if not true[n.index].outputs[0].folds})
+
+
+def cut_points(graph: Graph, macs: Macs, tail: set[Node]) -> tuple[list[Tensor], set[Node]]:
+    """The tensors to cut at, and the nodes after them. One tensor, if that costs little more."""
+    frontier = _frontier(graph, tail)
+    if len(frontier) > 1 and (one := _dominator(graph, frontier)):
+        longer = _descendants(graph, set(one.consumers))
+        if sum(macs[node.index] or 0 for node in longer) <= LIGHT * sum(m or 0 for m in macs):
+            return [one], longer
+    return frontier, tail
+
+
+def _frontier(graph: Graph, tail: set[Node]) -> list[Tensor]:
+    true = graph.resolved.tensors
+    read = (tensor for node in graph.nodes if node in tail for tensor in node.reads)
+    return list({t: None for t in read if t.producer not in tail and not true[t.name].fixed})
+
+
+def _descendants(graph: Graph, roots: set[Node]) -> set[Node]:
+    found = set(roots)
+    for node in graph.nodes:
+        if not found.isdisjoint(node.producers):
+            found.add(node)
+    return found
+
+
+def _dominator(graph: Graph, tensors: Iterable[Tensor]) -> Tensor | None:
+    """The last tensor that every path from the inputs to `tensors` passes through."""
+    import networkx
+
+    true = graph.resolved.tensors
+    flow: networkx.DiGraph[object] = networkx.DiGraph()
+    flow.add_edges_from(("inputs", tensor) for tensor in graph.inputs)
+    for node in graph.nodes:
+        flow.add_edges_from((t, node) for t in node.reads if not true[t.name].fixed)
+        flow.add_edges_from((node, tensor) for tensor in node.outputs)
+    flow.add_edges_from((tensor, "tail") for tensor in tensors)
+    above = networkx.immediate_dominators(flow, "inputs")
+    last = above.get("tail")
+    while isinstance(last, Node):
+        last = above[last]
+    return last if isinstance(last, Tensor) else None

@@ -1,0 +1,36 @@
+import pytest
+
+from tests.support import findings, lint, profile
+
+NO_SIN = "ops.Sin.supported = false"
+
+
+def model(tail, width=1):
+    return f"""g (float[1,200] x) => (float[] y)
+        <float[200,200] w = {{...}}, float[200,{width}] v = {{...}}> {{
+        h = MatMul (x, w)
+        {tail}
+    }}"""
+
+
+def advice(tmp_path, text):
+    return [found.help for found in findings(lint(text, profile(tmp_path, NO_SIN)), "cpu-tail")]
+
+
+def test_one_tensor_where_all_paths_pass_through_it(tmp_path):
+    text = model("a = Relu (h)  b = Neg (h)  s = Sin (a)  y = Add (s, b)")
+    assert advice(tmp_path, text) == ["cut the model at h, and run the rest on the CPU"]
+
+
+def test_several_tensors_where_the_heads_part_early(tmp_path):
+    text = model("k = MatMul (x, w)  s = Sin (h)  y = Add (s, k)")
+    assert advice(tmp_path, text) == ["cut the model at h and k, and run the rest on the CPU"]
+
+
+@pytest.mark.parametrize(("width", "count"), [(2, 1), (3, 0)])
+def test_a_tail_holds_at_most_a_hundredth_of_the_compute(tmp_path, width, count):
+    assert len(advice(tmp_path, model("s = Sin (h)  y = MatMul (s, v)", width))) == count
+
+
+def test_a_tail_that_splits_nothing_needs_no_cut(tmp_path):
+    assert advice(tmp_path, model("y = Sin (h)")) == []

@@ -1,0 +1,41 @@
+"""An offloaded Softmax reads a tensor that is larger than the C7x's L2 memory.
+
+## Why it matters
+In TI E2E, "TDA4VH-Q1: TIDL Compilation Freezes Depending on Image Size", a fully offloaded
+attention block compiled for an hour and hung the board, yet worked at half the size. The cause was
+not established and TI publishes no threshold. L2 is a guess that separates those two sizes, so the
+confidence is low: larger Softmax tensors may well work.
+
+## What to do
+Compile a small input first. If the full size stalls, attend over fewer tokens or in windows, or
+keep the block on the CPU with `deny_list:layer_name`.
+"""
+
+from collections.abc import Iterator
+
+from onnxlint.results import Finding
+from onnxlint.rules.context import Context, finding
+from onnxlint.vendors.tidl.memory import feature_bytes
+from onnxlint.wording import size
+
+
+def check(context: Context) -> Iterator[Finding]:
+    target, placement = context.target, context.placement
+    l2 = target.budget("l2")
+    sizes = {
+        node: feature_bytes(node.inputs[0], target)
+        for subgraph in placement.subgraphs
+        for node in subgraph
+        if node.op == "Softmax" and node not in placement.details.replaced
+    }
+    if large := sorted((node for node in sizes if sizes[node] > l2), key=lambda n: -sizes[n]):
+        yield finding(
+            "large-activation",
+            "warning",
+            f"Softmax reads {size(sizes[large[0]])}, and L2 holds {size(l2)}; one model with such "
+            "a block compiled for an hour and hung the board",
+            large,
+            help="compile a smaller input first; if only that works, attend over fewer tokens",
+            source=target.source("freeze-report"),
+            cause="Softmax",
+        )

@@ -1,0 +1,59 @@
+"""The model has more subgraphs, or a subgraph has more or other inputs, than TIDL takes.
+
+## Why it matters
+Past `max_num_subgraphs`, TIDL leaves whole subgraphs on the CPU, though it accepts their nodes. The
+number and the types of a subgraph's tensors are not checked until it is imported, which then fails.
+
+## What to do
+Remove what splits the model, and export it in float32.
+"""
+
+from collections.abc import Iterator
+
+from onnxlint.analysis.lifetimes import leaves
+from onnxlint.model.graph import Node, Tensor
+from onnxlint.results import Finding
+from onnxlint.rules.context import Context, finding
+from onnxlint.wording import listing
+
+
+def check(context: Context) -> Iterator[Finding]:
+    target = context.target
+    found: dict[str, Finding] = {}
+    mistyped: dict[Node, Tensor] = {}
+    for nodes in context.placement.subgraphs:
+        inside = set(nodes)
+        inputs = {
+            tensor: node
+            for node in nodes
+            for tensor in node.reads
+            if not tensor.constant and tensor.producer not in inside
+        }
+        outputs = [tensor for node in nodes for tensor in node.outputs if leaves(tensor, inside)]
+        for tensor, node in inputs.items():
+            if tensor.dtype and tensor.dtype not in target.fact("input-types"):
+                mistyped[node] = tensor
+        for side, count in (("inputs", len(inputs)), ("outputs", len(outputs))):
+            if count > (most := target.fact(f"max-{side}")) and side not in found:
+                found[side] = finding(
+                    "subgraph-limit",
+                    "warning",
+                    f"a subgraph has {count} {side}; TIDL has room for {most}",
+                    nodes[:1],
+                    help="split it with advanced_options:max_num_subgraph_nodes",
+                    source=target.source("inferred"),
+                    cause=side,
+                )
+    yield from found.values()
+    if mistyped:
+        context.fails()
+        types = listing(target.fact("input-types"), "or")
+        yield finding(
+            "subgraph-limit",
+            "error",
+            f"a subgraph reads {next(iter(mistyped.values())).type}; TIDL imports only {types}",
+            mistyped,
+            help="export in float32; TIDL quantises the model itself",
+            source=target.fact_source("input-types"),
+            cause="input-type",
+        )

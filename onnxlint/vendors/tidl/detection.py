@@ -1,0 +1,91 @@
+"""Detectors whose post-processing TIDL replaces by a layer of its own, as a prototxt describes."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from onnxlint.errors import UsageError
+from onnxlint.model.graph import Graph, Node
+from onnxlint.targets.reason import Reason
+from onnxlint.targets.target import Target
+from onnxlint.wording import listing, plural
+
+FILE = "object_detection:meta_layers_names_list"
+TYPE = "object_detection:meta_arch_type"
+_STRING = r""""[^"\n]*"|'[^'\n]*'"""
+_TOKEN = re.compile(rf"{_STRING}|#.*|\w+|[{{}}<>]")
+_HEADS = ("input", "box_input", "class_input", "dir_input", "reg_input")
+
+
+@dataclass(frozen=True)
+class MetaArchitecture:
+    heads: list[str]
+    """The tensors that TIDL's detection layer reads."""
+    outputs: list[str]
+
+
+def meta_architecture(target: Target) -> MetaArchitecture | None:
+    if not (path := target.options[FILE]):
+        return None
+    if target.options[TYPE] in (None, -1):
+        raise UsageError(f"option {FILE} also needs {TYPE}")
+    try:
+        text = Path(path).expanduser().read_text(encoding="utf-8-sig")
+    except (OSError, ValueError) as error:
+        detail = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+        raise UsageError(f"option {FILE}: cannot read {path}: {detail}") from None
+    fields = list(_string_fields(text))
+    heads = [
+        value
+        for block, name, value in fields
+        if name in _HEADS or (name == "name" and block in _HEADS)
+    ]
+    if not heads:
+        raise UsageError(f"option {FILE}: {path} names no input tensor of a detection head")
+    return MetaArchitecture(heads, [value for _, name, value in fields if name == "output"])
+
+
+def _string_fields(text: str) -> Iterator[tuple[str, str, str]]:
+    """Block, field and value. Protobuf's own parser would need TI's schema."""
+    blocks, name = [""], ""
+    for token in _TOKEN.findall(text):
+        if token[0] in "\"'":
+            yield blocks[-1], name, token[1:-1]
+        elif token in "{<":
+            blocks.append(name)
+        elif token in "}>":
+            blocks = blocks[:-1] or [""]
+        elif token[0] != "#":
+            name = token
+
+
+def post_processing(graph: Graph, meta: MetaArchitecture) -> set[Node]:
+    """All but the backbone, which feeds the heads and any output that owes them nothing."""
+    heads = {node for node in graph.nodes if node.outputs[0].name in meta.heads}
+    after = set(heads)
+    for node in graph.nodes:
+        if not after.isdisjoint(node.producers):
+            after.add(node)
+    backbone = heads | {t.producer for t in graph.outputs if t.producer and t.producer not in after}
+    for node in reversed(graph.nodes):
+        if node in backbone:
+            backbone.update(node.producers)
+    return set(graph.nodes) - backbone
+
+
+def mismatches(graph: Graph, meta: MetaArchitecture, target: Target) -> Iterator[Reason]:
+    def failure(cause: str, message: str) -> Reason:
+        help = "write the prototxt for this export; names change when a model is simplified"
+        return Reason("detection-heads", cause, message, "fails", help, target.source("import"))
+
+    made = {node.outputs[0].name for node in graph.nodes}
+    if missing := [repr(name) for name in meta.heads if name not in made]:
+        yield failure("heads", f"no node gives {listing(missing, 'or', 3)}, as the prototxt says")
+    outputs = [tensor.name for tensor in graph.outputs]
+    if len(meta.outputs) != len(outputs) or meta.outputs[0] not in outputs:
+        yield failure(
+            "outputs",
+            f"the prototxt names {plural(len(meta.outputs), 'output')} "
+            f"({listing(meta.outputs, most=3)}), and the model has {listing(outputs, most=3)}",
+        )

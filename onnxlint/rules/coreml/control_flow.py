@@ -1,0 +1,38 @@
+"""Much of the model is inside an If, Loop or Scan, which the counts leave out.
+
+## Why it matters
+ONNX Runtime partitions each body by itself, with a log line of its own, and only with
+`EnableOnSubgraphs=1`. Without it, all of a body runs on the CPU.
+
+## What to do
+Export the branch that you use as a model of its own, or set that option.
+"""
+
+from collections.abc import Iterator
+
+from onnxlint.results import Finding
+from onnxlint.rules.context import Context, finding
+from onnxlint.vendors.coreml.provider import hand_over_bodies
+from onnxlint.wording import plural
+
+
+def check(context: Context) -> Iterator[Finding]:
+    target = context.target
+    if target.options["route"] != "onnxruntime":
+        return
+    bodies = list(hand_over_bodies(context.placement.graph, context.model, target))
+    partitions = [nodes for _, _, handover in bodies for nodes in handover.partitions]
+    if not partitions:
+        return
+    enabled = target.options["EnableOnSubgraphs"]
+    total = sum(len(body.nodes) for _, body, _ in bodies)
+    yield finding(
+        "control-flow",
+        "note",
+        f"of the {plural(total, 'node')} inside control flow, {sum(map(len, partitions)):,} "
+        f"{'go' if enabled else 'could go'} to Core ML, in {plural(len(partitions), 'partition')} "
+        "that the counts leave out",
+        dict.fromkeys(holder for holder, _, _ in bodies),
+        help="" if enabled else "set EnableOnSubgraphs=1, or export one branch as the model",
+        source=target.source(target.profile.source),
+    )

@@ -1,0 +1,45 @@
+"""The model is larger, or in more parts, than Core ML is reported to load.
+
+## Why it matters
+Each partition is a Core ML model of its own. One model is reported to be limited to about 1 GB on
+iOS, and a process to about 128 programs on the Neural Engine. `memory-budget` covers the limits of
+macOS.
+
+## What to do
+Cut a large model into several, or store it in float16. For many partitions, start with the finding
+that removes the most.
+"""
+
+from collections.abc import Iterator
+
+from onnxlint.results import Finding
+from onnxlint.rules.context import Context, finding
+from onnxlint.wording import parse_size, size
+
+
+def check(context: Context) -> Iterator[Finding]:
+    target, placement = context.target, context.placement
+    file = next(pool for pool in context.plan.memory.pools if pool.name == "model-file")
+    if (
+        (most := parse_size(target.fact("ios-model-file")))
+        < (file.bytes or 0)
+        <= (file.budget or 0)
+    ):
+        yield finding(
+            "core-ml-capacity",
+            "note",
+            f"one Core ML model holds {size(file.bytes or 0)} of weights; iOS is reported to load "
+            f"about {size(most)}",
+            source=target.fact_source("ios-model-file"),
+            cause="ios",
+        )
+    count = sum(not placement.on_device.isdisjoint(nodes) for nodes in placement.subgraphs)
+    if count > (most := target.fact("loaded-programs")):
+        yield finding(
+            "core-ml-capacity",
+            "warning",
+            f"{count:,} partitions are eligible for the Neural Engine, which is reported to hold "
+            f"about {most} programs for a process",
+            source=target.fact_source("loaded-programs"),
+            cause="programs",
+        )

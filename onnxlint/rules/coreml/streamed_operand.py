@@ -1,0 +1,37 @@
+"""A tensor is larger than the Neural Engine's on-chip memory.
+
+## Why it matters
+It is tiled and streamed from main memory. That is slower, and never a failure.
+
+## What to do
+Nothing, unless the model is too slow. Then shrink the input, or downsample earlier.
+"""
+
+from collections.abc import Iterator
+
+from onnxlint.results import Finding
+from onnxlint.rules.context import Context, finding
+from onnxlint.vendors.coreml.memory import fp16_bytes
+from onnxlint.wording import parse_size, plural, size
+
+
+def check(context: Context) -> Iterator[Finding]:
+    placement, target = context.placement, context.target
+    most = parse_size(target.fact("on-chip-operand"))
+    eligible = {node.index for node in placement.on_device}
+    large = {
+        tensor: node
+        for node in placement.graph.resolved.nodes
+        if node.index in eligible
+        for tensor in (*node.inputs, *node.outputs)
+        if tensor.static and tensor.dtype and not tensor.fixed and fp16_bytes(tensor) > most
+    }
+    if worst := sorted(large, key=fp16_bytes, reverse=True):
+        yield finding(
+            "streamed-operand",
+            "note",
+            f"the on-chip size of {size(most)} is exceeded by {plural(len(worst), 'tensor')}, "
+            f"of up to {size(fp16_bytes(worst[0]))} in FP16; that is slower, but no failure",
+            dict.fromkeys(large[tensor] for tensor in worst),
+            source=target.fact_source("on-chip-operand"),
+        )

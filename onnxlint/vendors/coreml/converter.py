@@ -1,0 +1,54 @@
+"""The route through onnx2coreml, which converts a model whole or not at all."""
+
+from collections.abc import Iterator
+
+from onnxlint.model.graph import Graph, Node
+from onnxlint.model.model import Model
+from onnxlint.targets.judge import judge_of
+from onnxlint.targets.reason import Reason
+from onnxlint.targets.target import Target
+from onnxlint.vendors.coreml import engine
+from onnxlint.vendors.placement import Placement, judge_nodes, one_subgraph
+
+
+def place(model: Model, target: Target) -> Placement:
+    graph = model.graph.resolved
+    lowered = _lowered(graph)
+    reasons = judge_nodes(lowered, judge_of(target, "onnx2coreml"))
+    remarks = list(_unusable_inputs(graph, target))
+    running = [] if reasons or remarks else [n for n in lowered if not n.outputs[0].folds]
+    precision = target.options["compute_precision"]
+    return Placement(
+        graph,
+        reasons,
+        (lambda _: []) if remarks else one_subgraph(graph),
+        precision.upper(),
+        remarks,
+        engine.eligibility(running, target),
+        in_fp16=precision == "fp16",
+        toolchain=target.fact("converter"),
+    )
+
+
+def _lowered(graph: Graph) -> list[Node]:
+    """It first removes dead nodes, and folds those that read only constants, but no shapes."""
+    folded: set[Node] = set()
+    for node in graph.nodes:
+        if not node.bodies and all(t.constant or t.producer in folded for t in node.inputs):
+            folded.add(node)
+    live: set[Node] = set()
+    for node in reversed(graph.nodes):
+        if any(t.is_output or not live.isdisjoint(t.consumers) for t in node.outputs):
+            live.add(node)
+    return [node for node in graph.nodes if node in live and node not in folded]
+
+
+def _unusable_inputs(graph: Graph, target: Target) -> Iterator[Reason]:
+    source = target.fact_source("converter")
+    for tensor in graph.inputs:
+        if not tensor.static:
+            message = "onnx2coreml converts only static shapes"
+            yield Reason("dynamic-shape", "inputs", message, "fails", source=source)
+        if tensor.dtype not in target.fact("converter-input-types"):
+            message = f"input {tensor.name} is {tensor.type}, a type that onnx2coreml does not take"
+            yield Reason("op-limit", "input-type", message, "fails", "feed it as float32", source)

@@ -1,0 +1,153 @@
+"""The route through ONNX Runtime's Core ML execution provider."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from onnxlint.analysis.lifetimes import leaves
+from onnxlint.model.graph import Graph, Node
+from onnxlint.model.model import Model
+from onnxlint.targets.judge import judge_of
+from onnxlint.targets.reason import Reason
+from onnxlint.targets.target import Target
+from onnxlint.vendors.coreml import engine
+from onnxlint.vendors.coreml.checks import CHECKS
+from onnxlint.vendors.coreml.measures import MEASURES
+from onnxlint.vendors.coreml.partition import partition
+from onnxlint.vendors.coreml.view import provider_graph
+from onnxlint.vendors.placement import Placement
+from onnxlint.vendors.session import load_failures
+from onnxlint.wording import plural
+
+Reasons = dict[Node, list[Reason]]
+
+
+@dataclass
+class Handover:
+    """The provider's answer for one graph: the main one, or the body of an If, Loop or Scan."""
+
+    reasons: Reasons
+    partitions: list[list[Node]]
+    faults: Reasons
+    """What goes wrong with nodes that were taken. They count as supported in the log."""
+
+
+def place(model: Model, target: Target) -> Placement:
+    graph, approximate = provider_graph(model, target)
+    handover = hand_over(graph, model, target)
+    taken = [node for nodes in handover.partitions for node in nodes]
+    eligibility = engine.eligibility(taken, target)
+    for node, faults in handover.faults.items():
+        eligibility.setdefault(node, []).extend(faults)
+    remarks = [*load_failures(model, target), *filter(None, [approximate])]
+    remarks += _dynamic_inputs(model, handover, target)
+    if target.options["EnableOnSubgraphs"]:
+        for holder, _, inner in hand_over_bodies(graph, model, target):
+            faults = [fault for own in inner.faults.values() for fault in own]
+            handover.reasons[holder] += faults
+    if not taken:
+        handover.reasons = engine.with_precision_errors(handover.reasons)
+    return Placement(
+        graph,
+        handover.reasons,
+        partial(partition, graph.nodes, trivial=target.fact("trivial-ops")),
+        target.options["ModelFormat"],
+        remarks,
+        eligibility,
+        in_fp16=True,
+    )
+
+
+def hand_over(graph: Graph, model: Model, target: Target) -> Handover:
+    judge = judge_of(target, "", MEASURES, CHECKS)
+    reasons: Reasons = {}
+    faults: Reasons = {}
+    external = frozenset() if target.fact("external-data") else model.external
+    for node in graph.nodes:
+        if found := judge(node):
+            if refusals := [reason for reason in found if reason.effect == "refused"]:
+                reasons[node] = _root_causes(refusals)
+            else:
+                faults[node] = found
+        if external and any(tensor.name in external for tensor in node.inputs):
+            reasons.setdefault(node, []).append(_external_data(node, target))
+    partitions = partition(graph.nodes, reasons.keys(), target.fact("trivial-ops"))
+    taken = {node for nodes in partitions for node in nodes}
+    for node, reason in _unranked_outputs(partitions, target):
+        faults.setdefault(node, []).append(reason)
+    trivial = _trivial(target)
+    return Handover(
+        {node: reasons.get(node) or [trivial] for node in graph.nodes if node not in taken},
+        partitions,
+        {node: own for node, own in faults.items() if node in taken},
+    )
+
+
+def hand_over_bodies(
+    graph: Graph, model: Model, target: Target
+) -> Iterator[tuple[Node, Graph, Handover]]:
+    """Each body at any depth, with the node of `graph` that holds it."""
+    for holder in graph.nodes:
+        for body in holder.bodies.values():
+            yield holder, body, hand_over(body, model, target)
+            for _, nested, handover in hand_over_bodies(body, model, target):
+                yield holder, nested, handover
+
+
+def _root_causes(refusals: list[Reason]) -> list[Reason]:
+    """A float16 input in the wrong format also breaks the op's list of types; say it once."""
+    if any(reason.rule == "wrong-precision" for reason in refusals):
+        return [reason for reason in refusals if reason.cause.rpartition(".")[2] != "type"]
+    return refusals
+
+
+def _external_data(node: Node, target: Target) -> Reason:
+    message = f"{node.op} reads a weight stored as external data; this release does not take that"
+    source = target.fact_source("external-data")
+    return Reason(
+        "op-limit", "external-data", message, help="save the model as one file", source=source
+    )
+
+
+def _trivial(target: Target) -> Reason:
+    message = (
+        "nodes that only move data stay on the CPU where they would be a partition by themselves"
+    )
+    return Reason(
+        "trivial-partition", "trivial", message, "note", source=target.fact_source("trivial-ops")
+    )
+
+
+def _unranked_outputs(
+    partitions: list[list[Node]], target: Target
+) -> Iterator[tuple[Node, Reason]]:
+    for nodes in partitions:
+        inside = set(nodes)
+        for node in nodes:
+            if any(tensor.shape is None and leaves(tensor, inside) for tensor in node.outputs):
+                yield (
+                    node,
+                    Reason(
+                        "session-failure",
+                        "unranked-output",
+                        f"{node.op} ends a partition with a tensor of unknown rank, so "
+                        'creating the session fails with "Unable to get shape for output"',
+                        "fails",
+                        "give Squeeze its axes, or export with static shapes",
+                        target.source(target.profile.source),
+                    ),
+                )
+
+
+def _dynamic_inputs(model: Model, handover: Handover, target: Target) -> Iterator[Reason]:
+    """Its message continues a sentence about the model's dynamic inputs."""
+    if target.options["ModelFormat"] != "MLProgram" or not model.dynamic_inputs:
+        return
+    count = sum(any(not t.static for n in nodes for t in n.inputs) for nodes in handover.partitions)
+    if count:
+        message = (
+            f"{plural(count, 'partition')} may fail to compile or run, "
+            'with "has unbounded dimension which is not supported"'
+        )
+        source = target.source(target.profile.source)
+        yield Reason("dynamic-shape", "unbounded", message, "risk", source=source)

@@ -1,0 +1,35 @@
+"""The graph that the Core ML provider of a given release is asked about."""
+
+from onnxlint.model.graph import Graph
+from onnxlint.model.model import Model
+from onnxlint.model.runtime import RuntimeFailedError
+from onnxlint.targets.reason import Reason
+from onnxlint.targets.target import Target
+
+
+def provider_graph(model: Model, target: Target) -> tuple[Graph, Reason | None]:
+    """And why it is only an approximation, where the optimiser could not be run."""
+    if target.options["graph_optimization"] == "disabled":
+        return model.graph, None
+    absent = tuple(target.fact("absent-optimisers"))
+    try:
+        graph = model.optimised(absent)
+        if not target.fact("reshapes-around-gemm") and _reshapes_around_gemm(graph):
+            graph = model.optimised((*absent, "MatMulAddFusion"))
+    except RuntimeFailedError as error:
+        return model.pinned_and_folded({}).graph, Reason(
+            "unchecked",
+            "optimiser",
+            f"{error}. The verdicts are for the graph with its constants folded and nothing fused, "
+            "so the counts may differ from the log's",
+            "fails",
+            certain=False,
+        )
+    return graph, None
+
+
+def _reshapes_around_gemm(graph: Graph) -> bool:
+    """Older releases fuse MatMul and Add only at rank 2, and no option turns off just the rest."""
+    return any(
+        node.op == "Gemm" and node.inputs[0].name.startswith("gemm_input") for node in graph.nodes
+    )

@@ -1,27 +1,120 @@
-"""`onnxlint.lint()`."""
+"""`onnxlint.lint()`; see docs/api.md."""
 
+import contextlib
+import gc
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+import msgspec
+
+from onnxlint import strict_toml
+from onnxlint.config.choices import Choices
+from onnxlint.config.file import read_config
+from onnxlint.config.job import check_options, forget_own_profiles, make_job, unknown_names
 from onnxlint.errors import ModelError, OnnxlintError, UsageError
-from onnxlint.model.model import read_model
+from onnxlint.files import StrPath
+from onnxlint.model.model import ModelProto, as_file, read_model
 from onnxlint.pipeline import lint_model
-from onnxlint.results import Finding, Result
-from onnxlint.settings import Settings
-from onnxlint.targets.target import load_target
+from onnxlint.report import FORMATS, Run
+from onnxlint.report import render as render_report
+from onnxlint.results import Confidence, Finding, Report, Result, Severity
+from onnxlint.settings import InputRange
 
-__all__ = ["Finding", "ModelError", "OnnxlintError", "Result", "UsageError", "lint"]
+__all__ = [
+    "Finding",
+    "InputRange",
+    "ModelError",
+    "OnnxlintError",
+    "Result",
+    "UsageError",
+    "lint",
+    "render",
+]
 
 
 def lint(
-    model: str | os.PathLike[str],
-    target: str,
+    model: StrPath | ModelProto,
+    target: StrPath,
     *,
     options: Mapping[str, object] = {},
-    shapes: Mapping[str, Sequence[int]] = {},
+    shapes: Mapping[str, Sequence[int] | str] = {},
     dims: Mapping[str, int] = {},
-    static: bool = False,
+    input_ranges: Mapping[str, tuple[float, float] | InputRange] = {},
+    samples: Sequence[StrPath] | None = None,
+    static: bool | None = None,
+    probe_budget: float | None = None,
+    probe_seed: int | None = None,
+    min_offload: float | None = None,
+    max_subgraphs: int | None = None,
+    select: Sequence[str] | None = None,
+    ignore: Sequence[str] = (),
+    severities: Mapping[str, Severity] = {},
+    min_confidence: Confidence | None = None,
+    config: StrPath | None = None,
 ) -> Result:
-    settings = Settings({k: tuple(v) for k, v in shapes.items()}, dict(dims), static=static)
-    loaded = read_model(os.fspath(model), settings.shapes, settings.dims)
-    return lint_model(loaded, load_target(target, options), settings)
+    """Predict how a model fares on a target: `NAME`, `NAME@RELEASE` or a profile's path.
+
+    Each keyword is the flag of that name. No configuration is read unless `config` names a file.
+    Raises ModelError for a model that cannot be read, and UsageError for any other argument.
+    """
+    if not isinstance(model, str | os.PathLike | ModelProto):
+        raise UsageError(f"the model must be a path or an onnx.ModelProto, not {type(model)}")
+    keywords = {
+        "targets": [target],
+        "options": dict(options),
+        "shapes": dict(shapes),
+        "dims": dict(dims),
+        "input-ranges": dict(input_ranges),
+        "samples": samples,
+        "static": static,
+        "probe-budget": probe_budget,
+        "probe-seed": probe_seed,
+        "min-offload": min_offload,
+        "max-subgraphs": max_subgraphs,
+        "select": select,
+        "ignore": ignore,
+        "severities": dict(severities),
+        "min-confidence": min_confidence,
+    }
+    given = strict_toml.convert(msgspec.to_builtins(keywords, enc_hook=_plain), Choices, "lint()")
+    name = (model.graph.name or "model") if isinstance(model, ModelProto) else os.fspath(model)
+    forget_own_profiles()
+    job = make_job(name, given, read_config(config) if config else None)
+    check_options(given, [job])
+    file = as_file(model) if isinstance(model, ModelProto) else contextlib.nullcontext(name)
+    with file as path, _collector_off():
+        loaded = read_model(path, job.settings.shapes, job.settings.dims)
+        loaded.name = name
+        for error in unknown_names(given, [loaded]):
+            raise error
+        return lint_model(loaded, job.targets[0], job.settings)
+
+
+def render(*results: Result, format: str = "text") -> str:
+    """The results as `--format` prints them, with every finding in full."""
+    if format not in FORMATS:
+        raise UsageError(f"unknown format {format!r}; known: {', '.join(FORMATS)}")
+    return render_report(format, Report(results=list(results)), Run(everything=True))
+
+
+def _plain(value: object) -> object:
+    """Paths, numpy's numbers and arrays, and torch.Size."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, Sequence):
+        return list(value)
+    raise UsageError(f"lint(): cannot use {value!r}")
+
+
+@contextlib.contextmanager
+def _collector_off() -> Iterator[None]:
+    """It would take half of the time on a large graph."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

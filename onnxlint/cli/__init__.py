@@ -1,53 +1,59 @@
-"""Arguments and configuration."""
+"""The command line. Each command is a module with `main(argv) -> int`, imported only when used."""
 
-import argparse
+import gc
+import importlib
+import io
+import os
+import signal
 import sys
 
-import msgspec
+from onnxlint.errors import OnnxlintError
+
+_COMMANDS = ("targets", "explain", "fix", "extract", "diff")
+_INTERRUPTED, _BROKEN_PIPE = 130, 141  # As a shell reports death by SIGINT and SIGPIPE.
 
 
 def main() -> int:
-    from onnxlint.errors import OnnxlintError
-    from onnxlint.model.model import read_model
-    from onnxlint.pipeline import lint_model
-    from onnxlint.results import Failure, Report
-    from onnxlint.settings import InputRange, Settings
-    from onnxlint.targets.target import load_targets
+    # OpenBLAS starts a thread per core as numpy loads, which takes time and rules out forking.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    gc.disable()  # It would take half the time on a large graph; workers collect between models.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # A cancelled CI job cleans up too.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        return run(sys.argv[1:])
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    finally:
+        gc.freeze()  # Python collects once more on the way out.
 
-    parser = argparse.ArgumentParser(prog="onnxlint")
-    parser.add_argument("models", nargs="+")
-    for flag in ("--target", "-O", "--shape", "--dim", "--input-range", "--sample"):
-        parser.add_argument(flag, action="append", default=[])
-    parser.add_argument("--format", default="text")
-    parser.add_argument("--static", action="store_true")
-    args = parser.parse_args()
 
-    def pairs(items: list[str]) -> list[list[str]]:
-        return [item.split("=", 1) for item in items]
-
-    settings = Settings(
-        {k: tuple(int(n) for n in v.split("x") if n) for k, v in pairs(args.shape)},
-        {k: int(v) for k, v in pairs(args.dim)},
-        {k: InputRange(*map(float, v.split(":"))) for k, v in pairs(args.input_range)},  # type: ignore[arg-type]
-        tuple(args.sample),
-        args.static,
-    )
-    targets = load_targets(args.target, dict(pairs(args.O)))
-    report = Report()
-    for path in args.models:
+def run(argv: list[str]) -> int:
+    command, rest = (argv[0], argv[1:]) if argv and argv[0] in _COMMANDS else ("lint", argv)
+    try:
         try:
-            model = read_model(path, settings.shapes, settings.dims)
-            report.results += [lint_model(model, target, settings) for target in targets]
-        except OnnxlintError as error:
-            report.errors.append(Failure(path, str(error)))
-            print(f"{path}: {error}", file=sys.stderr)
-    if args.format == "json":
-        print(msgspec.json.encode(report).decode())
-    else:
-        for result in report.results:
-            print(result.model, result.setup, result.runs, result.table, result.memory.pools)
-            for found in result.findings:
-                print(
-                    f"  {found.severity}[{found.rule}] {found.message}", found.nodes[:2], found.gain
-                )
-    return 2 if report.errors else int(any(result.failing() for result in report.results))
+            code: int = importlib.import_module(f"{__name__}.{command}").main(rest)
+        except SystemExit as stop:  # After --help or --version.
+            code = int(stop.code or 0)
+        sys.stdout.flush()
+        return code
+    except OnnxlintError as error:
+        complain(str(error))
+    except OSError as error:
+        # Python would fail to flush the same bytes again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            return _BROKEN_PIPE
+        complain(f"{error.filename or 'cannot write'}: {str(error.strerror or error).lower()}")
+    except Exception as error:
+        from onnxlint.batch import internal_error
+
+        complain(internal_error(error))
+    return 2
+
+
+def complain(message: str, level: str = "error") -> None:
+    from onnxlint.report.terminal import Terminal
+
+    lines = Terminal.of(sys.stderr).wrap(message, f"{level}: ", label_style=level, hang=2)
+    print(*lines, sep="\n", file=sys.stderr)

@@ -1,0 +1,69 @@
+"""Parsed flags as choices, and as the job for a path."""
+
+from argparse import Namespace
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+from onnxlint.config.choices import Choices, settings_of
+from onnxlint.config.file import Config, find_config, read_config
+from onnxlint.config.job import Job, Named, check_options, make_job, unknown_names
+from onnxlint.errors import UsageError
+
+_PAIRS = {
+    "options": "-O tensor_bits=16",
+    "shapes": "--shape images=1x3x640x640",
+    "dims": "--dim batch=1",
+    "input_ranges": "--input-range images=0:255",
+}
+_read_config = cache(read_config)
+
+
+def choices_of(args: Namespace) -> Choices:
+    given: dict[str, Any] = {}
+    for name in Choices.__struct_fields__:
+        if (value := getattr(args, name, None)) is None:
+            continue
+        if name in _PAIRS:
+            value = dict(_pair(item, name) for item in value)
+        elif name in ("targets", "select", "ignore"):
+            value = tuple(word for item in value for word in _words(item))
+        given[name] = tuple(value) if isinstance(value, list) else value
+    choices = Choices(**given)
+    settings_of(choices)
+    return choices
+
+
+def config_for(args: Namespace, path: str) -> Config | None:
+    if args.config and args.isolated:
+        raise UsageError("--config and --isolated contradict each other")
+    if args.config:
+        return _read_config(args.config)
+    return None if args.isolated else find_config(path)
+
+
+def job_for(args: Namespace, path: str) -> Job:
+    """The targets and settings for one model: its configuration, with the flags on top."""
+    given = choices_of(args)
+    job = make_job(path, given, config_for(args, path))
+    check_options(given, [job])
+    return job
+
+
+def check_names(args: Namespace, models: Iterable[Named]) -> None:
+    """Raise for a --shape, --dim or --input-range that none of the models has."""
+    for error in unknown_names(choices_of(args), models):
+        raise error
+
+
+def _pair(item: str, field: str) -> tuple[str, str]:
+    # An option's value may hold `=`, and so may an input's name.
+    name, equals, value = item.partition("=") if field == "options" else item.rpartition("=")
+    if not equals or not name.strip():
+        example = _PAIRS[field]
+        raise UsageError(f"{example.split()[0]} {item}: give a name and a value, as in {example}")
+    return name.strip(), value
+
+
+def _words(item: str) -> list[str]:
+    return [item] if ".toml" in item.lower() else [word.strip() for word in item.split(",")]

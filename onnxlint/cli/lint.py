@@ -1,0 +1,137 @@
+"""`onnxlint MODEL|FOLDER...`"""
+
+import shlex
+import sys
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from onnxlint import files
+from onnxlint.batch import printable_path, run_jobs
+from onnxlint.cli import complain
+from onnxlint.cli.arguments import choices_of, config_for
+from onnxlint.cli.lint_flags import make_parser
+from onnxlint.cli.paths import models_in
+from onnxlint.config.choices import Choices
+from onnxlint.config.job import Job, check_options, make_job, unknown_names
+from onnxlint.errors import UsageError
+from onnxlint.report import WITH_LAYERS, Run, render
+from onnxlint.report.terminal import Terminal
+from onnxlint.results import Failure, Report
+
+_FORMAT_OF = {".json": "json", ".sarif": "sarif", ".md": "markdown", ".html": "html"}
+_MAX_SECONDS = 10**6
+
+
+def main(argv: list[str]) -> int:
+    parser = make_parser()
+    if not argv:
+        parser.print_help(sys.stderr)
+        return 2
+    args = parser.parse_intermixed_args(argv)
+    if args.jobs is not None and args.jobs < 1:
+        parser.error("--jobs must be 1 or more")
+    if args.timeout is not None and not 0 < args.timeout <= _MAX_SECONDS:
+        parser.error(f"--timeout must be above 0 and at most {_MAX_SECONDS:,}")
+    report = Report()
+    paths = _paths(args, report)
+    outputs = _outputs(args, paths)
+    jobs: list[Job] = []
+    try:
+        given = choices_of(args)
+        layers = any(format in WITH_LAYERS for _, format in outputs)
+        jobs = _jobs(args, given, paths, report, layers=layers)
+    except UsageError as error:
+        report.errors.append(Failure("", printable_path(str(error))))
+    _check_outputs(outputs, jobs)
+    failing = _lint(args, given, jobs, report) if jobs else False
+
+    for failure in report.errors:
+        complain(f"{failure.model}: {failure.message}" if failure.model else failure.message)
+    configs = dict.fromkeys(printable_path(str(job.config)) for job in jobs if job.config)
+    run = Run(printable_path(shlex.join(["onnxlint", *argv])), list(configs), args.all)
+    for path, format in outputs:
+        _write(path, format, report, run)
+    return 2 if report.errors else int(failing)
+
+
+def _paths(args: Namespace, report: Report) -> dict[str, bool]:
+    """Each model, and whether it was named rather than found in a folder."""
+    paths: dict[str, bool] = {}
+    for argument in args.models:
+        try:
+            for path in models_in(argument):
+                paths[path] = paths.get(path, False) or path == argument
+        except UsageError as error:
+            report.errors.append(Failure(printable_path(argument), printable_path(str(error))))
+    return paths
+
+
+def _outputs(args: Namespace, models: dict[str, bool]) -> list[tuple[str | None, str]]:
+    """Each file, or None for stdout, with its format."""
+    output = None if args.output == "-" else args.output
+    format = args.format or _FORMAT_OF.get(Path(output or "").suffix.lower(), "text")
+    if output and args.html and Path(output).resolve() == Path(args.html).resolve():
+        raise UsageError("--output and --html name the same file")
+    for path in filter(None, (output, args.html)):
+        files.check_output(path, models)
+        # As in `onnxlint --html *.onnx`, where the first model would be taken for the report.
+        if Path(path).suffix.lower() in (".onnx", ".npz", ".toml", ".data", ".onnx_data"):
+            raise UsageError(f"cannot write a report to {path}: that is the name of an input")
+    return [(output, format), *[(args.html, "html")] * bool(args.html)]
+
+
+def _check_outputs(outputs: list[tuple[str | None, str]], jobs: list[Job]) -> None:
+    named = (value for job in jobs for value in (*job.settings.samples, *job.options.values()))
+    inputs = {value for value in named if isinstance(value, str) and len(value) < 255}
+    for path, _ in outputs:
+        if path:
+            files.check_output(path, inputs)
+
+
+def _jobs(
+    args: Namespace, given: Choices, paths: dict[str, bool], report: Report, *, layers: bool
+) -> list[Job]:
+    jobs = []
+    for path in paths:
+        try:
+            config = config_for(args, path)
+            if not (config and config.excludes(path)):
+                job = make_job(path, given, config)
+                settings = msgspec.structs.replace(job.settings, layers=layers)
+                jobs.append(replace(job, settings=settings))
+        except UsageError as error:
+            if (failure := Failure("", printable_path(str(error)))) not in report.errors:
+                report.errors.append(failure)
+    if jobs:
+        check_options(given, jobs)
+    elif not report.errors:
+        complain("the configuration excludes every model that was given", "note")
+    return jobs
+
+
+def _lint(args: Namespace, given: Choices, jobs: list[Job], report: Report) -> bool:
+    """Fills the report, and returns whether a finding is at its model's failing level."""
+    outcomes = run_jobs(jobs, workers=args.jobs, seconds=args.timeout)
+    for outcome in outcomes:
+        report.results += outcome.results
+        report.errors += outcome.errors
+    if all(outcome.read for outcome in outcomes):  # Otherwise the unread one may have the name.
+        report.errors += (Failure("", str(error)) for error in unknown_names(given, outcomes))
+    return any(
+        job.fail_on != "never" and result.failing(job.fail_on)
+        for job, outcome in zip(jobs, outcomes, strict=True)
+        for result in outcome.results
+    )
+
+
+def _write(path: str | None, format: str, report: Report, run: Run) -> None:
+    if path:
+        with files.writing(path) as stream:
+            stream.write(render(format, report, run).encode())
+    elif format == "text":
+        sys.stdout.write(render(format, report, replace(run, terminal=Terminal.of(sys.stdout))))
+    else:  # These are UTF-8, whatever the console's encoding.
+        sys.stdout.buffer.write(render(format, report, run).encode())

@@ -1,0 +1,67 @@
+"""The parser that each command starts from, and the flags that they share."""
+
+import argparse
+import re
+from typing import Any, NoReturn
+
+from onnxlint.errors import UsageError, unknown_name
+
+
+class Parser(argparse.ArgumentParser):
+    """Raises UsageError, with the nearest flag for a misspelt one."""
+
+    def __init__(self, prog: str, description: str, examples: str = "", **more: Any) -> None:
+        super().__init__(
+            prog,
+            description=description,
+            epilog=examples,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+            **more,
+        )
+
+    def error(self, message: str) -> NoReturn:
+        if match := re.match(r"unrecognized arguments:.*? (--?[a-zA-Z][\w-]*)", message):
+            message = str(unknown_name("flag", match[1], self._option_string_actions))
+            message = message.partition("; known: ")[0]
+        raise UsageError(f"{message} (see `{self.prog} --help`)")
+
+
+def add_model_flags(parser: argparse.ArgumentParser) -> None:
+    """Each `dest` is a field of Choices."""
+    group = parser.add_argument_group("target and inputs")
+
+    def repeated(*flags: str, dest: str, metavar: str, help: str) -> None:
+        group.add_argument(*flags, dest=dest, metavar=metavar, help=help, action="append")
+
+    repeated(
+        "-t",
+        "--target",
+        dest="targets",
+        metavar="NAME",
+        help="NAME, NAME@RELEASE or PROFILE.toml; `onnxlint targets` lists them",
+    )
+    repeated("-O", dest="options", metavar="KEY=VALUE", help="an option, as its vendor spells it")
+    repeated("--shape", dest="shapes", metavar="INPUT=1x3xHxW", help="lint an input at this size")
+    repeated("--dim", dest="dims", metavar="NAME=SIZE", help="pin a named dimension")
+    repeated(
+        "--input-range",
+        dest="input_ranges",
+        metavar="INPUT=LOW:HIGH",
+        help="the values that an input takes, for FP16 checks",
+    )
+    repeated("--sample", dest="samples", metavar="FILE.npz", help="real inputs, for FP16 checks")
+    group.add_argument(
+        "--static",
+        action=argparse.BooleanOptionalAction,
+        help="never execute the model, so skip the FP16 probes",
+    )
+    group.add_argument(
+        "--probe-budget",
+        type=float,
+        metavar="X",
+        help="let FP16 probes take X times the usual compute, memory and time",
+    )
+    group.add_argument("--probe-seed", type=int, metavar="N", help="seed the probes (default 0)")
+    group.add_argument("--config", metavar="FILE", help="use this file, not the closest one")
+    group.add_argument("--isolated", action="store_true", help="use no configuration file")

@@ -1,0 +1,32 @@
+"""The models that the arguments name."""
+
+import glob
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from onnxlint.errors import UsageError
+
+_NOT_YOURS = ("node_modules", "site-packages", "__pycache__")
+
+
+def models_in(argument: str) -> list[str]:
+    """A file is itself. A folder is every `.onnx` below it, but for hidden folders and packages."""
+    if os.path.isdir(argument):  # noqa: PTH112  Path's own raises for a name that is too long.
+        if found := list(_walk(argument)):
+            return found
+        raise UsageError("there is no .onnx file in this folder")
+    if not os.path.lexists(argument):  # Windows' shells leave patterns to the program.
+        return sorted(glob.glob(argument, recursive=True)) or [argument]  # noqa: PTH207
+    return [argument]
+
+
+def _walk(top: str) -> Iterator[str]:
+    def refuse(error: OSError) -> None:
+        raise UsageError(f"cannot read {error.filename}: {str(error.strerror).lower()}")
+
+    for folder, folders, files in os.walk(top, onerror=refuse):
+        folders[:] = sorted(f for f in folders if not f.startswith(".") and f not in _NOT_YOURS)
+        for name in sorted(files):
+            if name.lower().endswith(".onnx") and not name.startswith("."):
+                yield str(Path(folder, name))

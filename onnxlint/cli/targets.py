@@ -1,0 +1,165 @@
+"""`onnxlint targets [NAME]`"""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from onnxlint.cli.arguments import choices_of
+from onnxlint.cli.parser import Parser
+from onnxlint.report.terminal import Terminal
+from onnxlint.targets import catalogue
+from onnxlint.targets.phrases import limit_text, value_text
+from onnxlint.targets.schema import Gate, Limit, Option
+from onnxlint.targets.target import Target, load_target, releases_of
+from onnxlint.wording import listing, size
+
+_EXAMPLES = """\
+examples:
+  onnxlint targets
+  onnxlint targets tidl-am69a@10.1 -O tensor_bits=16
+  onnxlint targets apple-ane --op Conv"""
+_UNLISTED = {
+    "refused": "Any other op is refused.",
+    "fails": "Any other op stops the model from running.",
+    "accepted": "Any other op is taken.",
+    "unknown": "Any other op is reported as unchecked.",
+}
+Block = list[str]
+
+
+def main(argv: list[str]) -> int:
+    parser = Parser(
+        "onnxlint targets", "List the targets, or show one's ops and options.", _EXAMPLES
+    )
+    add = parser.add_argument
+    add("name", nargs="?", metavar="NAME", help="NAME, NAME@RELEASE or PROFILE.toml")
+    add("-O", dest="options", action="append", metavar="KEY=VALUE", help="show it with this option")
+    add("--op", help="show only this op, with the source of each limit")
+    args, terminal = parser.parse_args(argv), Terminal.of(sys.stdout)
+    if args.name is None:
+        if args.op or args.options:
+            parser.error("--op and -O need a target's name")
+        blocks = _listing(terminal)
+    else:
+        target = load_target(args.name, choices_of(args).options)
+        blocks = _op(target, args.op, terminal) if args.op else _target(target, terminal)
+    print("\n\n".join("\n".join(block) for block in blocks))
+    return 0
+
+
+def _listing(terminal: Terminal) -> Iterator[Block]:
+    families = defaultdict(list)
+    for name, path in catalogue.built_in_targets().items():
+        lineage = catalogue.lineage(path)
+        top = {key: value for document in lineage for key, value in document.items()}
+        releases = releases_of(lineage)
+        default = top.get("default-release", "".join(releases[-1:]))
+        heading = top["toolchain"], _releases(releases, default)
+        families[heading].append([name, ", ".join(catalogue.aliases_of(path)), top["title"]])
+    for (toolchain, known), rows in families.items():
+        rows = [[name, title + f" (also {also})" * bool(also)] for name, also, title in rows]
+        heading_lines = terminal.wrap(known, f"{toolchain} ", label_style="bold", hang=4)
+        yield heading_lines + terminal.table(rows, heading=False)
+    yield terminal.wrap("Pick a release as NAME@RELEASE. `onnxlint targets NAME` shows the rest.")
+
+
+def _releases(releases: list[str], default: str) -> str:
+    words = [f"{release} (default)" if release == default else release for release in releases]
+    return ", ".join(words)
+
+
+def _target(target: Target, terminal: Terminal) -> Iterator[Block]:
+    profile = target.profile
+    about = [["toolchain", target.toolchain], ["releases", ", ".join(target.releases)]]
+    about += [["aliases", ", ".join(catalogue.aliases_of(target.path))]]
+    yield [
+        *terminal.wrap(f"{target.name}: {profile.title}", style="bold", hang=2),
+        *terminal.table([row for row in about if row[1]], heading=False),
+    ]
+    if profile.options:
+        lines = [terminal.paint("Options (-O KEY=VALUE)", "bold")]
+        for name, option in profile.options.items():
+            value = _value(target.options[name], option)
+            lines += terminal.wrap(f"{name}={value}" if value else name, "  ", hang=6)
+            lines += terminal.wrap(option.help + _takes(option), "      ", style="dim")
+        yield lines
+    for subject, gate in _gates(target).items():
+        yield from _gate(subject, gate, terminal)
+    if profile.sources:
+        lines = [terminal.paint("Sources", "bold")]
+        for source in map(target.source, profile.sources):
+            text = f"{source.title} ({source.evidence}, {source.confidence} confidence)"
+            lines += terminal.wrap(text, "  ", hang=6)
+            lines += terminal.wrap(source.url, "      ", style="dim") if source.url else []
+        yield lines
+
+
+def _value(value: object, option: Option) -> str:
+    if isinstance(value, tuple):
+        return ",".join(value)
+    if isinstance(value, int):
+        return size(value).replace(" ", "") if option.type == "size" else str(int(value))
+    return "" if value is None else str(value)
+
+
+def _takes(option: Option) -> str:
+    if option.one_of:
+        return f" ({listing(map(value_text, option.one_of), 'or')})"
+    if option.min is not None and option.max is not None:
+        return f" ({option.min} to {option.max})"
+    return {"bool": " (0 or 1)", "list": " (separated by commas)"}.get(option.type, "")
+
+
+def _gates(target: Target) -> dict[str, Gate]:
+    gates = {target.toolchain: target.profile, **target.profile.gates}
+    return {gate.subject or name: gate for name, gate in gates.items()}
+
+
+def _gate(subject: str, gate: Gate, terminal: Terminal) -> Iterator[Block]:
+    by_limits = defaultdict(list)
+    for name, op in sorted(gate.ops.items()):
+        limits = "; ".join(limit_text(*item) for item in _active(op.limits).items())
+        by_limits[limits if op.supported else "not supported"].append(name)
+    lines = [terminal.paint(f"Ops: {subject}", "bold")]
+    if every := _active(gate.every_op):
+        text = "; ".join(limit_text(*item) for item in every.items())
+        lines += terminal.wrap(text, "  every op: ", label_style="note", hang=6)
+    for limits, names in sorted(by_limits.items(), key=lambda item: bool(item[0])):
+        label, text = (", ".join(names), limits) if limits else ("no limits of their own", "")
+        if len(label) > 24 or not limits:
+            lines += terminal.wrap(", ".join(names), "  ", style="note", hang=2)
+            lines += terminal.wrap(text or label, "      ")
+        else:
+            lines += terminal.wrap(text, f"  {label}: ", label_style="note", hang=6)
+    yield lines + terminal.wrap(_UNLISTED[gate.unlisted], "  ")
+
+
+def _op(target: Target, wanted: str, terminal: Terminal) -> Iterator[Block]:
+    gates = _gates(target)
+    known = {name.lower(): name for gate in gates.values() for name in gate.ops}
+    name = known.get(wanted.lower(), wanted)
+    for subject, gate in gates.items():
+        lines = terminal.wrap(f"{name}: {subject}", style="bold")
+        op = gate.ops.get(name)
+        if op is None:
+            lines += terminal.wrap(f"Not listed. {_UNLISTED[gate.unlisted]}", "  ")
+        elif not op.supported:
+            yield lines + terminal.wrap(f"Not supported. {op.help}".strip(), "  ")
+            continue
+        else:
+            lines.append("  Supported.")
+        if op or gate.unlisted == "accepted":
+            for key, limit in _active(gate.every_op | (op.limits if op else {})).items():
+                own = op.source if op and key in op.limits else ""
+                source = target.source(limit.source or own or gate.source)
+                lines += terminal.wrap(limit_text(key, limit), "  - ")
+                cited = f"{source.title} ({source.confidence} confidence)"
+                lines += terminal.wrap(cited, "    ", style="dim")
+        yield lines
+    if wanted.lower() not in known and (near := get_close_matches(wanted.lower(), known, n=1)):
+        yield terminal.wrap(f"The nearest listed op is {known[near[0]]}.")
+
+
+def _active(limits: dict[str, Limit]) -> dict[str, Limit]:
+    return {name: limit for name, limit in limits.items() if not limit.off}

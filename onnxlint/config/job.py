@@ -1,0 +1,118 @@
+"""All the layers of choices for one model, as the targets and settings to lint it with."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from onnxlint.config.choices import Choices, FailOn, layered, settings_of
+from onnxlint.config.file import Config
+from onnxlint.errors import UsageError, unknown_name
+from onnxlint.settings import Settings
+from onnxlint.targets.catalogue import built_in_targets, is_built_in
+from onnxlint.targets.schema import Option
+from onnxlint.targets.target import Target, load_targets
+
+_loaded: dict[str, list[Target]] = {}
+
+
+@dataclass(frozen=True)
+class Job:
+    """Small and picklable, for a worker."""
+
+    path: str
+    specs: tuple[str, ...]
+    options: dict[str, object]
+    settings: Settings
+    fail_on: FailOn
+    config: Path | None
+
+    @property
+    def targets(self) -> list[Target]:
+        return _targets(self.specs, self.options)
+
+
+class Named(Protocol):
+    """A model, or what a worker tells of one."""
+
+    @property
+    def input_names(self) -> frozenset[str]: ...
+    @property
+    def dim_names(self) -> frozenset[str]: ...
+
+
+def make_job(path: str, given: Choices, config: Config | None) -> Job:
+    """Options that its targets lack are left out; `check_options` finds the misspelt ones."""
+    choices = layered([*(config.layers(path) if config else ()), given])
+    if choices.targets is None:
+        raise UsageError(
+            "no target: pass --target NAME, or set `targets` in onnxlint.toml. "
+            "`onnxlint targets` lists them"
+        )
+    declared = _options_of(choices.targets) if choices.options else {}
+    options: dict[str, object] = {}
+    for name, value in choices.options.items():
+        from_file = config if name not in given.options else None
+        if name in declared and from_file and declared[name].type == "path":
+            options[name] = str(from_file.path.parent / str(value))
+        elif name in declared:
+            options[name] = value
+        elif from_file and not any(name in others for others in _other_options(from_file)):
+            raise UsageError(f"{from_file.path}: {unknown_name('option', name, declared)}")
+    settings = settings_of(choices)
+    for sample in settings.samples:
+        if not Path(sample).is_file():
+            raise UsageError(f"sample {sample}: no such file")
+    _targets(choices.targets, options)
+    fail_on = choices.fail_on or "error"
+    return Job(path, choices.targets, options, settings, fail_on, config.path if config else None)
+
+
+def check_options(given: Choices, jobs: Iterable[Job]) -> None:
+    """An option is an error only if no target of the call has it."""
+    known = {name: None for job in jobs for target in job.targets for name in target.options}
+    for name in given.options:
+        if name not in known:
+            raise unknown_name("option", name, known)
+
+
+def unknown_names(given: Choices | Settings, models: Iterable[Named]) -> Iterator[UsageError]:
+    """An input or a dimension is an error only if no model of the call has it."""
+    models = list(models)
+    inputs = sorted({name for model in models for name in model.input_names})
+    dims = sorted({name for model in models for name in model.dim_names})
+    for name in {**given.shapes, **given.input_ranges}:
+        if name not in inputs:
+            yield unknown_name("input", name, inputs)
+    for name in given.dims:
+        if not dims:
+            yield UsageError(
+                f"unknown dimension {name!r}; no input has a named one, so use --shape"
+            )
+        elif name not in dims:
+            yield unknown_name("dimension", name, dims)
+
+
+def _targets(specs: tuple[str, ...], options: dict[str, object]) -> list[Target]:
+    if (key := repr((specs, options))) not in _loaded:
+        _loaded[key] = load_targets(specs, options)
+    return _loaded[key]
+
+
+def forget_own_profiles() -> None:
+    """A user's file may change between two calls in one process; the built-in ones do not."""
+    for key, targets in list(_loaded.items()):
+        own = any(not is_built_in(target.path) for target in targets)
+        if own or any(target.given for target in targets):  # An option may name a file too.
+            del _loaded[key]
+
+
+def _options_of(specs: tuple[str, ...]) -> dict[str, Option]:
+    targets = _targets(specs, {})
+    return {name: option for target in targets for name, option in target.profile.options.items()}
+
+
+def _other_options(config: Config) -> Iterator[dict[str, Option]]:
+    """A file may hold options for targets that this call does not use."""
+    yield from (_options_of(layer.targets) for layer in config.layers() if layer.targets)
+    yield from (_options_of((name,)) for name in built_in_targets())

@@ -1,0 +1,121 @@
+"""Colour, wrapping and tables, in a few lines: importing rich takes as long as a lint."""
+
+import os
+import shutil
+import textwrap
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import TextIO
+
+from onnxlint.progress import understands_escapes
+
+_STYLES = {
+    "bold": "1",
+    "dim": "2",
+    "good": "1;32",
+    "error": "1;31",
+    "warning": "1;33",
+    "note": "1;36",
+}
+_READABLE_WIDTH = 120
+_NARROWEST = 30
+
+
+def safe(text: object) -> str:
+    """Text from a model, on one line, with nothing in it that a terminal would act on."""
+    text = str(text)
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return text.replace("##[", "##\\[")  # CI runners obey `##[command]` anywhere in a line.
+
+
+@dataclass(frozen=True)
+class Terminal:
+    """Every method makes its text `safe`. The default is plain and never wraps, as for a file."""
+
+    colour: bool = False
+    width: int | None = None
+
+    @classmethod
+    def of(cls, stream: TextIO) -> "Terminal":
+        colour = understands_escapes(stream) and not os.environ.get("NO_COLOR")
+        if not stream.isatty():
+            return cls(colour)
+        return cls(
+            colour, max(min(shutil.get_terminal_size().columns, _READABLE_WIDTH), _NARROWEST)
+        )
+
+    def paint(self, text: object, style: str) -> str:
+        """`style` is bold, dim, good, a severity, or empty."""
+        plain = safe(text)
+        return f"\x1b[{_STYLES[style]}m{plain}\x1b[0m" if self.colour and style and plain else plain
+
+    def wrap(
+        self,
+        text: object,
+        label: str = "",
+        *,
+        style: str = "",
+        label_style: str = "",
+        hang: int = -1,
+    ) -> list[str]:
+        """`text` after `label`. Further lines are indented by `hang`, or else as far as it is."""
+        indent = " " * (len(label) if hang < 0 else hang)
+        whole = safe(label) + safe(text)
+        lines = [whole]
+        if self.width and len(whole) > self.width:
+            lines = textwrap.wrap(
+                whole,
+                self.width,
+                subsequent_indent=indent[: self.width // 2],
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+        cut = len(safe(label))
+        first = self.paint(lines[0][:cut], label_style) + self.paint(lines[0][cut:], style)
+        return [first, *(self.paint(line, style) for line in lines[1:])]
+
+    def table(
+        self,
+        rows: Sequence[Sequence[object]],
+        align: str = "",
+        indent: int = 2,
+        heading: bool = True,
+    ) -> list[str]:
+        """The first row is the heading. `align` has `>` for each column that is set right.
+
+        The last column wraps. Where even that does not fit, each row becomes a paragraph.
+        """
+        cells = [[safe(cell) for cell in row] for row in rows]
+        widths = [max(map(_width, column)) for column in zip_longest(*cells, fillvalue="")]
+        start = indent + sum(widths[:-1]) + 2 * (len(widths) - 1)
+        if self.width and start + min(widths[-1], 20) > self.width:
+            keys = cells[0] if heading else [""] * len(widths)
+            records = (zip(keys, row, strict=False) for row in cells[heading:])
+            texts = ("; ".join(f"{k} {v}".strip() for k, v in record if v) for record in records)
+            return [line for t in texts for line in self.wrap(t, " " * indent, hang=indent + 2)]
+        lines = []
+        for index, row in enumerate(cells):
+            padded = [
+                _pad(cell, width, right=side == ">")
+                for cell, width, side in zip_longest(row, widths, align, fillvalue="")
+            ]
+            text = "  ".join(padded).rstrip()
+            lines += self.wrap(
+                text, " " * indent, style="bold" * (heading and not index), hang=start
+            )
+        return lines
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    wide = sum(unicodedata.east_asian_width(c) in "WF" for c in text)
+    return len(text) + wide - sum(bool(unicodedata.combining(c)) for c in text)
+
+
+def _pad(text: str, width: int | str, *, right: bool) -> str:
+    space = " " * (int(width) - _width(text))
+    return space + text if right else text + space

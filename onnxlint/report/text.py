@@ -1,0 +1,96 @@
+"""For the terminal: does it run, how much is offloaded, and what to change first."""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+
+from onnxlint.report import Run, phrases
+from onnxlint.report.terminal import Terminal
+from onnxlint.results import Finding, Report, Result
+
+_IN_FULL = 3
+_IN_BRIEF = 5
+_NODES_NAMED = 20
+
+
+def render(report: Report, run: Run) -> str:
+    if not report.results:
+        return ""
+    terminal = run.terminal
+    blocks = [block for result in report.results for block in _result(result, run)]
+    if len(report.results) > 1:
+        rows = phrases.overview(report.results)
+        blocks.append(terminal.table(rows, "<<<" + ">" * (len(rows[0]) - 4), indent=0))
+    blocks.append(terminal.wrap(phrases.totals(report), style="bold"))
+    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def finding_lines(finding: Finding, terminal: Terminal, *, everything: bool = False) -> list[str]:
+    lines = _headline(finding, finding.message, terminal, "bold")
+    if finding.nodes:
+        place = phrases.where(finding, _NODES_NAMED if everything else 1)
+        lines += terminal.wrap(place, "  --> ", label_style="dim")
+    if finding.tensors:
+        lines += terminal.wrap(finding.tensors, "   |  ", style="dim", label_style="dim")
+    for label, text in phrases.details(finding):
+        style = "dim" if label == "source" else ""
+        lines += terminal.wrap(text, f"   = {label}: ", style=style, label_style="dim", hang=5)
+    if everything and finding.source:
+        lines += terminal.wrap(finding.source.url, "     ", style="dim")
+    return lines
+
+
+def _result(result: Result, run: Run) -> Iterator[list[str]]:
+    terminal = run.terminal
+    yield terminal.wrap(phrases.title(result), style="bold", hang=2)
+    verdict, tone = f"  {phrases.verdict(result)}. ", phrases.tone(result)
+    summary = terminal.wrap(phrases.offload(result), verdict, label_style=tone, hang=2)
+    if result.fp16:
+        summary += terminal.wrap(result.fp16.summary, "  FP16: ", hang=2)
+    yield summary
+    if result.subgraphs:
+        yield _tables(result, terminal)
+    findings = result.findings
+    full = len(findings) if run.everything or len(findings) == _IN_FULL + 1 else _IN_FULL
+    for finding in findings[:full]:
+        yield finding_lines(finding, terminal, everything=run.everything)
+    if rest := findings[full:]:
+        lines = [line for finding in rest[:_IN_BRIEF] for line in _brief(finding, terminal)]
+        more = f"Not shown: {phrases.tally(rest[_IN_BRIEF:])}. " if rest[_IN_BRIEF:] else ""
+        yield lines + terminal.wrap(f"{more}--all shows every finding in full.", style="dim")
+
+
+def _headline(finding: Finding, text: str, terminal: Terminal, style: str = "") -> list[str]:
+    label = f"{finding.severity}[{finding.rule}]: "
+    return terminal.wrap(text, label, style=style, label_style=finding.severity, hang=6)
+
+
+def _brief(finding: Finding, terminal: Terminal) -> list[str]:
+    place = f" ({phrases.where(finding)})" if finding.nodes else ""
+    return _headline(finding, finding.message + place, terminal)
+
+
+def _tables(result: Result, terminal: Terminal) -> list[str]:
+    """Placement as the vendor's log counts it, and memory beside it where there is room."""
+    plain = Terminal()
+    left, pools = plain.table(_placement(result), "<>>"), phrases.known_pools(result)
+    exact = not any(pool.estimate for pool in pools)
+    rows = [["Memory" if exact else "Memory (estimate)", ""]]
+    rows += [[pool.name, phrases.pool_text(pool)] for pool in pools]
+    right = plain.table(rows) if pools else []
+    gap = max(map(len, left)) + 4
+    lines = [(a.ljust(gap) + b).rstrip() for a, b in zip_longest(left, right, fillvalue="")]
+    if terminal.width and max(map(len, lines)) > terminal.width:
+        memory = ["", *terminal.table(rows)] if pools else []
+        return terminal.table(_placement(result), "<>>") + memory
+    return [terminal.paint(lines[0], "bold"), *lines[1:]]
+
+
+def _placement(result: Result) -> list[list[str]]:
+    nodes = result.nodes
+    first = result.device if result.eligible is None else phrases.FIRST_GATE
+    rows = [["Core", "Nodes", "Subgraphs"]]
+    rows += [[first, f"{nodes.offloaded:,}", f"{len(result.subgraphs):,}"]]
+    if result.eligible:
+        rows += [[f"  {result.device} eligible", f"{result.eligible.nodes:,}"]]
+    rows += [["CPU", f"{nodes.total - nodes.offloaded - nodes.unchecked:,}"]]
+    return rows + [["unchecked", f"{nodes.unchecked:,}"]] * bool(nodes.unchecked)

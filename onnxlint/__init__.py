@@ -3,12 +3,22 @@
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
-__all__ = ["Finding", "ModelError", "OnnxlintError", "Result", "UsageError", "lint"]
+__all__ = [
+    "Finding",
+    "InputRange",
+    "ModelError",
+    "OnnxlintError",
+    "Result",
+    "UsageError",
+    "lint",
+    "render",
+]
 
 if TYPE_CHECKING:
-    from onnxlint.api import lint
+    from onnxlint.api import lint, render
     from onnxlint.errors import ModelError, OnnxlintError, UsageError
     from onnxlint.results import Finding, Result
+    from onnxlint.settings import InputRange
 else:
 
     def __getattr__(name: str) -> object:

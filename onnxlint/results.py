@@ -37,6 +37,8 @@ class Gain(Struct):
     summary: str
     together_with: list[str] = []
     """Other causes that `after` also takes as gone, because this one pays only with them."""
+    before: Table | None = None
+    """Set where the gain counts from the model pinned and folded, not from the model as it is."""
 
 
 class Finding(Struct):

@@ -12,6 +12,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
+from onnxlint import progress
+
 T = TypeVar("T")
 _started: list["Worker"] = []
 
@@ -47,7 +49,7 @@ class Worker:
 
     def receive(self, seconds: float) -> Any:
         try:
-            if not self.answers.poll(seconds):
+            if not progress.wait([self.answers], seconds):
                 raise WorkerError(f"took over {self._seconds:g} s")
             failed, answer = self.answers.recv()
         except (EOFError, OSError):

@@ -99,9 +99,7 @@ class Tensor:
         """As `float32[batch,3,?,?]`."""
         if self.kind != "tensor":
             return self.kind
-        sizes = (
-            ["..."] if self.shape is None else ["?" if d is None else str(d) for d in self.shape]
-        )
+        sizes = ["..."] if self.shape is None else map(_size_text, self.shape)
         return f"{self.dtype or '?'}[{','.join(sizes)}]"
 
     def set_shape(self, shape: Shape | None) -> None:
@@ -212,3 +210,11 @@ class Graph:
 
 def is_static(shape: Shape | None) -> bool:
     return shape is not None and all(type(size) is int for size in shape)
+
+
+def _size_text(size: Dim) -> str:
+    """Exporters' formulas and inference's own `unk__7` tell a reader nothing."""
+    text = str(size)
+    return (
+        "?" if size is None or text.startswith("unk__") or "(" in text or len(text) > 24 else text
+    )

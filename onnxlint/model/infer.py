@@ -37,13 +37,15 @@ class StaleShape:
 @dataclass
 class Inference:
     proto: onnx.ModelProto
+    source: onnx.ModelProto
+    """What it was inferred from: the model, without its stored shapes if those are wrong."""
     stale: list[StaleShape]
 
 
 def infer(model: onnx.ModelProto) -> Inference:
     """Stored shapes fill in what inference cannot find, unless they contradict it."""
     try:
-        return Inference(infer_with_contrib(model, strict=True), [])
+        return Inference(infer_with_contrib(model, strict=True), model, [])
     except _ERRORS as error:
         failing = set(re.findall(r"op_type:(\w+)", str(error))[:1])
     bare = onnx.ModelProto()
@@ -58,10 +60,10 @@ def infer(model: onnx.ModelProto) -> Inference:
             if name in stored and _contradict(stored[name], actual)
         ]
         if stored and failing and not stale and failing.isdisjoint(EXACT_INFERENCE):
-            inferred = infer_with_contrib(model, strict=False)
+            return Inference(infer_with_contrib(model, strict=False), model, [])
     except _ERRORS as error:
         raise ModelError(f"invalid model: {explain(error)}") from None
-    return Inference(inferred, stale)
+    return Inference(inferred, bare, stale)
 
 
 def explain(error: Exception) -> str:

@@ -19,10 +19,7 @@ _TRUNCATED = "the file is truncated, as after an incomplete download or copy"
 class ModelFile:
     proto: onnx.ModelProto
     """Large tensors are external data, some of it inside the model's own file. Never save it."""
-    folder: Path
-    """What external locations are relative to."""
-    missing_data: list[str]
-    files: frozenset[Path]
+    storage: weights.Storage
 
 
 def load(path: Path) -> ModelFile:
@@ -31,7 +28,7 @@ def load(path: Path) -> ModelFile:
             raise ModelError("not a regular file")
         syntax = onnx.serialization.registry.get_format_from_file_extension(path.suffix.lower())
         proto = _read_binary(path) if syntax in (None, "protobuf") else _read_text(path, syntax)
-        return ModelFile(proto, *weights.link_data(proto, path))
+        return ModelFile(proto, weights.link_data(proto, path))
     except OSError as error:
         raise ModelError(str(error.strerror or error).lower()) from None
 

@@ -4,6 +4,7 @@ import contextlib
 import tempfile
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -29,6 +30,10 @@ class Model:
     """The path as given."""
     graph: Graph
     """With the shapes of ONNX's plain inference; `graph.resolved` has the true ones."""
+    source: ModelProto
+    """With only the shapes that the file stores, and that are right."""
+    external: frozenset[str]
+    """The tensors that the file keeps as external data."""
     files: frozenset[Path]
     """Its own, and its external data."""
     pinned: bool
@@ -57,6 +62,12 @@ class Model:
         inputs = self.graph.inputs
         return [t for t in inputs if t.kind == "tensor" and t.consumers and not t.static]
 
+    @cached_property
+    def stored_shapes(self) -> frozenset[str]:
+        """The tensors whose static shape the file itself gives."""
+        infos = (*self.source.graph.value_info, *self.source.graph.output)
+        return frozenset(info.name for info in infos if type_facts(info.type)[2])
+
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Share a result, or a failure, among the targets of one call."""
         if key not in self._memo:
@@ -72,26 +83,30 @@ class Model:
         """After ONNX Runtime's basic optimiser. Raises RuntimeFailedError."""
         from onnxlint.model.optimise import optimise
 
-        return self.once(("optimised", disabled), lambda: optimise(self.graph, disabled))
+        return self.once(
+            ("optimised", disabled), lambda: optimise(self.graph, disabled, self.source)
+        )
 
     def changed(self, proto: ModelProto, folder: Path) -> "Model":
         """This model after a rewrite, whose external data is below `folder`."""
         validate_and_sort(proto)
-        graph = build_graph(infer(proto).proto, folder)
-        return replace(self, graph=graph, stale_shapes=[], _memo={})
+        inference = infer(proto)
+        graph = build_graph(inference.proto, folder)
+        return replace(self, graph=graph, source=inference.source, stale_shapes=[], _memo={})
 
     def pinned_and_folded(self, shapes: Shapes) -> "Model":
         """What the model would be with these input shapes, and its constants folded."""
 
         def compute() -> Model:
-            proto = self.graph.model
+            proto, source = self.graph.model, self.source
             if shapes:
-                proto = ModelProto()
-                proto.CopyFrom(self.graph.model)
-                pin(proto, shapes, {})
-                proto = infer(proto).proto
+                pinned = ModelProto()
+                pinned.CopyFrom(source)
+                pin(pinned, shapes, {})
+                inference = infer(pinned)
+                proto, source = inference.proto, inference.source
             graph = fold_in_place(resolve_in_place(build_graph(proto, self.graph.folder)))
-            return replace(self, graph=graph, _memo={})
+            return replace(self, graph=graph, source=source, _memo={})
 
         return self.once(("folded", *shapes.items()), compute)
 
@@ -108,9 +123,18 @@ def read_model(
     dim_names = frozenset(size for size in sizes if isinstance(size, str))
     pinned = pin(proto, shapes, dims)
     inference = infer(proto)
-    graph = build_graph(inference.proto, file.folder)
-    stale = [] if pinned else inference.stale
-    return Model(path, graph, file.files, pinned, file.missing_data, stale, names, dim_names)
+    return Model(
+        name=path,
+        graph=build_graph(inference.proto, file.storage.folder),
+        source=inference.source,
+        external=file.storage.external,
+        files=file.storage.files,
+        pinned=pinned,
+        missing_data=file.storage.missing,
+        stale_shapes=[] if pinned else inference.stale,
+        input_names=names,
+        dim_names=dim_names,
+    )
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 import math
 import os
+from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -18,11 +19,20 @@ from onnxlint.model.wire import THIS_FILE
 Array = NDArray[Any]
 
 
-def link_data(model: onnx.ModelProto, path: Path) -> tuple[Path, list[str], frozenset[Path]]:
-    """Make every location a real file below one folder, and bring small tensors into memory.
+@dataclass(frozen=True)
+class Storage:
+    folder: Path
+    """What external locations are relative to."""
+    files: frozenset[Path]
+    """The model's own, and its external data."""
+    missing: list[str]
+    """Data files that are absent or too short."""
+    external: frozenset[str]
+    """The tensors that the file keeps as external data."""
 
-    Returns that folder, the data files that are missing or too short, and all the model's files.
-    """
+
+def link_data(model: onnx.ModelProto, path: Path) -> Storage:
+    """Make every location a real file below one folder, and bring small tensors into memory."""
     external = [
         (tensor, *extent(tensor))
         for tensor in all_tensors(model)
@@ -44,7 +54,8 @@ def link_data(model: onnx.ModelProto, path: Path) -> tuple[Path, list[str], froz
             tensor.raw_data = read_bytes(tensor, folder)
             tensor.ClearField("external_data")
             tensor.ClearField("data_location")
-    return folder, list(missing), frozenset({path.resolve(), *files.values()})
+    apart = frozenset(tensor.name for tensor, name, _, _ in external if name != THIS_FILE)
+    return Storage(folder, frozenset({path.resolve(), *files.values()}), list(missing), apart)
 
 
 def read(tensor: onnx.TensorProto, folder: Path) -> Array:

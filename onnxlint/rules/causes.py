@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from onnxlint.model.graph import Node
 from onnxlint.results import Finding, Severity
 from onnxlint.rules.context import Context, finding
-from onnxlint.rules.gain import Key, gains
-from onnxlint.rules.preview import absorb_into_roots
+from onnxlint.rules.gain import Key, gains, pays
+from onnxlint.rules.preview import find_root
 from onnxlint.targets.reason import Reason
 from onnxlint.vendors.placement import Placement
 
@@ -28,10 +28,19 @@ class Cause:
 
 def findings(context: Context) -> Iterator[Finding]:
     placement = context.placement
-    roots, absorbed = absorb_into_roots(context)
-    causes = _group(placement, absorbed)
-    gain = gains(placement, [key for key, cause in causes.items() if cause.reason.certain])
-    found = list(roots)
+    root = find_root(context)
+    causes = _group(placement, root.absorbed if root else set())
+    keys = [key for key, cause in causes.items() if cause.reason.certain]
+    if root:
+        yield root.finding
+    # Until the root is gone, curing anything else buys little or nothing.
+    if root and root.preview and pays(placement.table, root.preview.table):
+        gain = gains(root.preview, keys)
+        how = "pinned" if context.model.dynamic_inputs else "folded"
+        for later in gain.values():
+            later.before, later.summary = root.preview.table, f"once {how}, {later.summary}"
+    else:
+        gain = gains(placement, keys)
     for key, cause in causes.items():
         reason = cause.reason
         one = finding(
@@ -44,8 +53,9 @@ def findings(context: Context) -> Iterator[Finding]:
             cause=reason.cause,
         )
         one.gain = gain.get(key)
-        found.append(one)
-    yield from found
+        if cause.nodes:
+            one.tensors = placement.graph.resolved.nodes[next(iter(cause.nodes)).index].signature
+        yield one
 
 
 def _severity(reason: Reason) -> Severity:

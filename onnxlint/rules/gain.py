@@ -35,13 +35,13 @@ def gains(placement: Placement, keys: Iterable[Key]) -> dict[Key, Gain]:
     before, found = placement.table, {}
     for key in wanted:
         after, partners = without(key), []
-        if not _pays(before, after):
+        if not pays(before, after):
             near = [other for other in _neighbours(nodes_of[key], blockers) if other != key]
             # A toolchain that takes all or nothing needs every cause gone.
             near = near if before.offloaded else [other for other in wanted if other != key]
             for count in dict.fromkeys((1, _MAX_PARTNERS, len(near)) if near else ()):
                 together = without(key, *near[:count])
-                if _pays(before, together) and together != without(*near[:count]):
+                if pays(before, together) and together != without(*near[:count]):
                     after, partners = together, [cause for _, cause in near[:count]]
                     break
         summary = describe_change(before, after) or "none by itself"
@@ -73,7 +73,7 @@ def worth(before: Table, after: Table) -> tuple[float, int, float]:
     return round(share, 2), before.subgraphs - after.subgraphs, nodes
 
 
-def _pays(before: Table, after: Table) -> bool:
+def pays(before: Table, after: Table) -> bool:
     if not before.offloaded:
         return after.offloaded > 0
     gained = (after.compute or 0) - (1 if before.compute is None else before.compute)

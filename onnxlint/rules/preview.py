@@ -4,6 +4,9 @@ One dynamic batch can put hundreds of nodes on the CPU for dozens of reasons. Pl
 again, pinned and folded, shows which of those are real causes and which only follow.
 """
 
+import shlex
+from dataclasses import dataclass
+
 from onnxlint import vendors
 from onnxlint.model.graph import Node, Tensor
 from onnxlint.results import Finding, Gain, Severity
@@ -13,11 +16,16 @@ from onnxlint.targets.reason import Reason
 from onnxlint.vendors.placement import Placement
 from onnxlint.wording import listing, plural
 
-Absorbed = set[tuple[Node | None, Key]]
+
+@dataclass
+class Root:
+    finding: Finding
+    absorbed: set[tuple[Node | None, Key]]
+    """The reasons that the finding stands for."""
+    preview: Placement | None
 
 
-def absorb_into_roots(context: Context) -> tuple[list[Finding], Absorbed]:
-    """The root's finding, if there is one, and the reasons that it stands for."""
+def find_root(context: Context) -> Root | None:
     model, placement = context.model, context.placement
     dynamic = model.dynamic_inputs
     reasons = list(placement.all_reasons())
@@ -25,20 +33,20 @@ def absorb_into_roots(context: Context) -> tuple[list[Finding], Absorbed]:
     if not dynamic:
         resolved = placement.graph.resolved.nodes
         if not any(node and _changes(node, resolved[node.index]) for node, _ in suspects):
-            return [], set()
+            return None
     shapes = {tensor.name: _assumed(tensor) for tensor in dynamic if tensor.shape is not None}
     preview = None
     if suspects and not (changed := model.pinned_and_folded(shapes)).graph.conflicts:
         preview = vendors.place(changed, context.target)
     follow = _followers(reasons, preview, dynamic=bool(dynamic))
     if not dynamic and not follow:
-        return [], set()
+        return None
     root = _dynamic(context, shapes, follow) if dynamic else _unfolded(placement, follow)
     if preview and (change := describe_change(placement.table, preview.table)):
         at = listing((f"{name}={_sizes(shape)}" for name, shape in shapes.items()), most=1)
         how = f"pinned (say, {at}) and folded" if dynamic else "folded"
         root.gain = Gain(preview.table, f"{how}: {change}")
-    return [root], {(node, reason.key) for node, reason in follow}
+    return Root(root, {(node, reason.key) for node, reason in follow}, preview)
 
 
 def _changes(node: Node, resolved: Node) -> bool:
@@ -92,7 +100,7 @@ def _dynamic(
             for name, size in zip(tensor.shape or (), shapes[tensor.name], strict=True)
             if name in names
         }
-        flags = [f"--dim {_quoted(f'{name}={size}')}" for name, size in sizes.items()]
+        flags = [f"--dim {shlex.quote(f'{name}={size}')}" for name, size in sizes.items()]
         what = f"the dynamic dimension{'s' * (len(sizes) > 1)} {listing(sizes)}"
     described = listing((f"{tensor.name} ({tensor.type})" for tensor in inputs), most=2)
     subject = f"input {described} has" if len(inputs) == 1 else f"inputs {described} have"
@@ -134,10 +142,12 @@ def _root(
     effects = [reason.message for reason in (remarks or failing)[:1]]
     effects += [f"that keeps {plural(refused, 'node')} off the accelerator"] * bool(refused)
     effects += [f"{plural(unchecked, 'node')} could not be checked"] * bool(unchecked)
-    effects += [f"{plural(ineligible, 'offloaded node')} may not be eligible"] * bool(ineligible)
+    effects += [f"{plural(ineligible, 'offloaded node')} cannot be counted as eligible"] * bool(
+        ineligible
+    )
     severity: Severity = "note"
     if refused or unchecked or any(reason.effect != "note" for reason in certain):
-        severity = "error" if failing or (refused and not placement.offloaded) else "warning"
+        severity = "error" if failing or ((refused or ineligible) and placement.idle) else "warning"
     sources = (reason.source for reason in (*remarks, *certain) if reason.rule == "dynamic-shape")
     return finding(
         rule,
@@ -161,9 +171,3 @@ def _template(tensor: Tensor) -> str:
 
 def _sizes(shape: tuple[int, ...]) -> str:
     return "x".join(map(str, shape))
-
-
-def _quoted(argument: str) -> str:
-    import shlex
-
-    return shlex.quote(argument)

@@ -19,15 +19,18 @@ def run_rules(context: Context) -> list[Finding]:
     findings += releases.only_newest(context)
     for family in ("common", profile.vendor, *["fp16"] * (profile.fp16 is not None)):
         findings += (found for check in _checks(family) for found in check(context))
-    if placement.graph.nodes and not placement.on_device:
+    if placement.idle:
         findings += _nothing_offloaded(context, findings)
     stoppers = {reason.key for _, reason in placement.all_reasons() if reason.effect == "fails"}
+    starts = {found.gain.before for found in findings if found.gain}
+    prerequisites = [found.gain for found in findings if found.gain and found.gain.after in starts]
 
     def cost(found: Finding) -> tuple[object, ...]:
-        gain = worth(placement.table, found.gain.after) if found.gain else (0, 0, 0)
-        alone = not (found.gain and found.gain.together_with)
-        stops = (found.rule, found.cause) in stoppers
-        return SEVERITIES.index(found.severity), stops, gain, alone, len(found.nodes)
+        gain = found.gain
+        value = worth(gain.before or placement.table, gain.after) if gain else (0, 0, 0)
+        first = (found.rule, found.cause) in stoppers, found.gain in prerequisites
+        alone = not (gain and gain.together_with)
+        return SEVERITIES.index(found.severity), first, value, alone, len(found.nodes)
 
     return sorted(findings, key=cost, reverse=True)
 
@@ -35,7 +38,8 @@ def run_rules(context: Context) -> list[Finding]:
 def _nothing_offloaded(context: Context, findings: list[Finding]) -> Iterator[Finding]:
     """That is an error, even where each cause by itself is only a warning."""
     if not context.placement.unchecked and all(found.severity != "error" for found in findings):
-        message = f"nothing reaches the {context.target.profile.device}"
+        what = "none of the compute" if context.placement.on_device else "nothing"
+        message = f"{what} reaches the {context.target.profile.device}"
         yield finding("low-offload", "error", message, cause="nothing")
 
 

@@ -65,6 +65,13 @@ class Placement:
         return compute.count_macs(self.graph)
 
     @cached_property
+    def idle(self) -> bool:
+        """Whether the device gets no node, or only nodes without compute from a model with some."""
+        if not self.on_device:
+            return bool(self.graph.nodes)
+        return compute.share(self.macs, self.on_device) == 0
+
+    @cached_property
     def table(self) -> Table:
         return self.table_of(self.subgraphs)
 

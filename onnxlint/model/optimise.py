@@ -4,6 +4,7 @@ A session's saved model is not that graph: by then the CPU provider has added Ca
 ops and merged the user's own. The compile API writes the model before that, and creates no kernels.
 """
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,14 @@ import onnx
 
 from onnxlint.model import dtypes, runtime
 from onnxlint.model.bounds import SMALL_BYTES
-from onnxlint.model.build import build_graph, node_name
+from onnxlint.model.build import build_graph, node_name, opsets_of
 from onnxlint.model.graph import Graph, Node
 from onnxlint.model.infer import infer
 from onnxlint.model.rejoin import rejoin_functions
+from onnxlint.model.schemas import Schema, schema_of
 from onnxlint.model.trace import trace_origins
 from onnxlint.model.validate import validate_and_sort
-from onnxlint.model.walk import all_graphs, all_nodes
+from onnxlint.model.walk import all_nodes
 
 SECONDS = 20
 FOLDING_BYTES = 4 * 2**30
@@ -26,24 +28,22 @@ FOLDING_BYTES = 4 * 2**30
 _NOWHERE = "."  # As the location of external data: a tensor whose value is not kept.
 
 
-def optimise(graph: Graph, disabled: tuple[str, ...]) -> Graph:
+def optimise(graph: Graph, disabled: tuple[str, ...], source: onnx.ModelProto) -> Graph:
     """Raises RuntimeFailedError. `disabled` names optimiser passes to leave out.
 
-    Large constants that the optimiser computes have a type but no value.
+    `source` is the model of `graph` with only the shapes that its file stores. Large constants
+    that the optimiser computes get a type but no value.
     """
-    source = onnx.ModelProto()
-    source.CopyFrom(graph.model)
-    named = _name_nodes(source, graph)
-    _forget_invented_sizes(source)
+    model = onnx.ModelProto()
+    model.CopyFrom(source)
+    named = _name_nodes(model, graph)
     stored = (t for t in graph.tensors.values() if t.constant and t.dtype in dtypes.BITS)
     memory = FOLDING_BYTES + 3 * sum(tensor.nbytes for tensor in stored)
     compiled = runtime.run(
-        _compile, source.SerializeToString(), graph.folder, disabled, seconds=SECONDS, memory=memory
+        _compile, model.SerializeToString(), graph.folder, disabled, seconds=SECONDS, memory=memory
     )
-    proto = onnx.load_model_from_string(compiled)
-    _keep_known_types(proto, source)
-    proto = infer(proto).proto
-    rejoin_functions(proto.graph, source.graph)
+    proto = _with_shapes(onnx.load_model_from_string(compiled), _types_before(model, graph))
+    rejoin_functions(proto.graph, model.graph)
     validate_and_sort(proto)
     optimised = build_graph(proto, graph.folder)
     trace_origins(optimised, graph, named)
@@ -63,26 +63,53 @@ def _name_nodes(model: onnx.ModelProto, graph: Graph) -> dict[str, Node]:
     return named
 
 
-def _forget_invented_sizes(model: onnx.ModelProto) -> None:
-    """onnx names each unknown size. ONNX Runtime does not, and merges nodes by such names."""
-    given = {dim.dim_param for info in model.graph.input for dim in info.type.tensor_type.shape.dim}
-    for graph in all_graphs(model.graph):
-        for info in (*graph.value_info, *graph.output):
-            for dim in info.type.tensor_type.shape.dim:
-                if dim.dim_param.startswith("unk__") and dim.dim_param not in given:
-                    dim.Clear()
+def _types_before(model: onnx.ModelProto, graph: Graph) -> Iterable[onnx.ValueInfoProto]:
+    """As ONNX Runtime has them on loading. It writes out only those of a graph's outputs."""
+    if not any(_inferred_differently(node) for node in graph.nodes):
+        return graph.model.graph.value_info
+    probe = onnx.ModelProto()
+    probe.CopyFrom(model)
+    stored = {info.name: info for info in probe.graph.value_info}
+    inner = (t.name for node in graph.nodes for t in node.outputs if not t.is_output)
+    probe.graph.output.extend(stored.get(name, onnx.ValueInfoProto(name=name)) for name in inner)
+    typed = runtime.run(_compile, probe.SerializeToString(), graph.folder, None, seconds=SECONDS)
+    return onnx.load_model_from_string(typed).graph.output
 
 
-def _keep_known_types(optimised: onnx.ModelProto, source: onnx.ModelProto) -> None:
-    """A tensor keeps the shape that it had before, but ONNX Runtime does not write that out."""
-    graph = optimised.graph
+def _inferred_differently(node: Node) -> bool:
+    if node.domain == "com.microsoft":
+        return any(tensor.shape is None for tensor in node.outputs)
+    return _has_no_inference(node.schema)
+
+
+def _has_no_inference(schema: Schema) -> bool:
+    """Such as GreaterOrEqual before opset 16. Only onnx looks into its function body."""
+    return schema.native is not None and not schema.native.has_type_and_shape_inference_function
+
+
+def _with_shapes(model: onnx.ModelProto, before: Iterable[onnx.ValueInfoProto]) -> onnx.ModelProto:
+    """A tensor keeps what was known of it before the optimiser, and is then inferred again."""
+    graph, opset = model.graph, opsets_of(model).get("", 0)
     missing = {name for node in graph.node for name in node.output}
     missing.difference_update(info.name for info in (*graph.value_info, *graph.output))
-    graph.value_info.extend(info for info in source.graph.value_info if info.name in missing)
+    graph.value_info.extend(info for info in before if info.name in missing)
+    hidden = {
+        index: node.op_type
+        for index, node in enumerate(graph.node)
+        if not node.domain and _has_no_inference(schema_of("", node.op_type, opset))
+    }
+    for index in hidden:
+        graph.node[index].op_type = "Opaque"
+    inferred = infer(model).proto
+    for index, op in hidden.items():
+        inferred.graph.node[index].op_type = op
+    return inferred
 
 
-def _compile(model: bytes, folder: Path, disabled: tuple[str, ...]) -> bytes:
+def _compile(model: bytes, folder: Path, disabled: tuple[str, ...] | None) -> bytes:
+    """With `disabled` None, nothing is optimised."""
     ort = runtime.onnxruntime()
+    levels = ort.GraphOptimizationLevel
 
     def locate(_name: str, value: Any, external: Any) -> Any:
         size = value.tensor_size_in_bytes() if value.data_type() != "tensor(string)" else 0
@@ -98,7 +125,9 @@ def _compile(model: bytes, folder: Path, disabled: tuple[str, ...]) -> bytes:
     compiler = ort.ModelCompiler(
         options,
         model,
-        graph_optimization_level=ort.GraphOptimizationLevel.ORT_ENABLE_BASIC,
+        graph_optimization_level=levels.ORT_DISABLE_ALL
+        if disabled is None
+        else levels.ORT_ENABLE_BASIC,
         get_initializer_location_func=locate,
     )
     compiled: bytes = compiler.compile_to_bytes()

@@ -25,7 +25,7 @@ def rejoin_functions(optimised: onnx.GraphProto, original: onnx.GraphProto) -> N
         if not groups:
             continue
         defined = {name for node in graph.node for name in node.output}
-        defined.update(item.name for item in (*graph.input, *graph.initializer))
+        defined.update((item.name for item in graph.input), (t.name for t in graph.initializer))
         nodes: list[NodeProto | None] = list(graph.node)
         for group in groups:
             whole = _whole([graph.node[index] for index in group], sources, defined)

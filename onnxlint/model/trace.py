@@ -15,7 +15,7 @@ class _Tracer:
         self.named = named
         self.tensors = {tensor.name: tensor for node in original.walk() for tensor in node.outputs}
         self.surviving = {t.name for node in optimised.walk() for t in (*node.reads, *node.outputs)}
-        self.claimed = {named[node.name] for node in optimised.walk() if node.name in named}
+        self.claimed = {named.get(node.proto.name) for node in optimised.walk()}
 
     def trace(self, graph: Graph, around: list[Node]) -> None:
         found = {node: self.sources(node) for node in graph.nodes}

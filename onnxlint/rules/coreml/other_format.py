@@ -13,9 +13,9 @@ Neural Engine.
 from collections.abc import Iterator
 
 from onnxlint import vendors
-from onnxlint.results import Finding
+from onnxlint.results import Finding, Gain
 from onnxlint.rules.context import Context, finding
-from onnxlint.rules.gain import worth
+from onnxlint.rules.gain import describe_change, worth
 from onnxlint.wording import plural
 
 
@@ -37,11 +37,13 @@ def check(context: Context) -> Iterator[Finding]:
         (r for r in reasons if r.effect == "fails" and r.rule == "session-failure"), None
     ):
         steps.append(f"cure {failure.cause}, which fails in that format")
-    yield finding(
+    found = finding(
         "other-format",
-        "note",
-        f"as {name}, {there.offloaded:,} of {plural(there.total, 'node')} go to Core ML in "
-        f"{plural(there.subgraphs, 'partition')}, against {here.offloaded:,} in {here.subgraphs:,}",
+        "warning" if fewer > 0 else "note",
+        f"as {name}, {there.offloaded:,} of {plural(there.total, 'node')} go to Core ML, in "
+        f"{plural(there.subgraphs, 'partition')}",
         help="; ".join(steps),
         source=target.source(target.profile.source),
     )
+    found.gain = Gain(there, describe_change(here, there))
+    yield found

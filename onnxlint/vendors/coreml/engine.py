@@ -28,7 +28,11 @@ def eligibility(nodes: Sequence[Node], target: Target) -> Reasons:
 
 def with_precision_errors(reasons: Reasons) -> Reasons:
     """For a model that is all in the wrong precision; a few such nodes are only a warning."""
-    return {
-        node: [replace(r, severity="error") if r.rule == "wrong-precision" else r for r in own]
-        for node, own in reasons.items()
-    }
+
+    def of_model(node: Node, reason: Reason) -> Reason:
+        if reason.rule != "wrong-precision":
+            return reason
+        message = f"the model{reason.message.removeprefix(node.op)}"
+        return replace(reason, message=message, severity="error")
+
+    return {node: [of_model(node, reason) for reason in own] for node, own in reasons.items()}

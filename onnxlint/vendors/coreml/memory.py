@@ -1,6 +1,7 @@
 """An estimate of what the offloaded part needs in FP16. Core ML's own planner is closed."""
 
 import math
+from itertools import zip_longest
 
 from onnxlint.analysis import lifetimes
 from onnxlint.errors import UnknownError
@@ -33,8 +34,7 @@ def plan_memory(placement: Placement, target: Target) -> MemoryPlan:
         plan.unknown = str(error)
     for nodes, peak in zip(parts, peaks, strict=False):
         plan.live_bytes.update(zip((node.index for node in nodes), peak.live_bytes, strict=True))
-    scratch = [peak.bytes for peak in peaks] or [None] * len(parts)
-    plan.subgraphs = list(zip(weights, scratch, strict=True))
+    plan.subgraphs = list(zip_longest(weights, (peak.bytes for peak in peaks)))
     memory.pools = [
         Pool("weights", memory.weights),
         Pool("scratch", memory.scratch),

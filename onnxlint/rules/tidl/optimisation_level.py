@@ -7,17 +7,27 @@ but can also move a Transpose into a form that TIDL refuses.
 
 ## What to do
 Lint at the level that you use, with `-O graph_optimization=disabled` or `basic`. Compile and run at
-the same level: a mismatch is reported to crash at inference.
+the same level: a mismatch is reported to crash at inference. The levels are not compared for a
+model of over 5,000 nodes, or one that computes over 16 million constants.
 """
 
 from collections.abc import Iterator
 
 from onnxlint import vendors
+from onnxlint.model.graph import Graph
 from onnxlint.results import Finding, Table
 from onnxlint.rules.context import Context, finding
 from onnxlint.wording import plural
 
-_MAX_NODES = 5000  # The optimiser's time grows faster than the graph.
+# Past these, asking the optimiser would take far longer than the rest of the lint.
+_MAX_NODES = 5000
+_MAX_FOLDED_ELEMENTS = 2**24
+# No basic-level pass starts from these, given that Add and Mul have no constant operand.
+_INERT = frozenset({
+    "Add", "AveragePool", "Concat", "Conv", "ConvTranspose", "Flatten", "Gemm", "GlobalAveragePool",
+    "HardSigmoid", "HardSwish", "LeakyRelu", "MaxPool", "Mul", "Relu", "Resize", "Sigmoid",
+    "Softmax", "Split", "Tanh",
+})  # fmt: skip
 
 
 def check(context: Context) -> Iterator[Finding]:
@@ -26,7 +36,7 @@ def check(context: Context) -> Iterator[Finding]:
     whole = here.offloaded == here.total and here.subgraphs == 1
     if whole or placement.runs is not True or model.dynamic_inputs or model.missing_data:
         return
-    if len(model.graph.nodes) > _MAX_NODES:
+    if _is_inert(model.graph) or _is_dear(model.graph):
         return
     level = "basic" if target.options["graph_optimization"] == "disabled" else "disabled"
     other = vendors.place(model, target.varied(graph_optimization=level))
@@ -40,6 +50,22 @@ def check(context: Context) -> Iterator[Finding]:
             "compile and run at the same level",
             source=target.source("docs"),
         )
+
+
+def _is_inert(graph: Graph) -> bool:
+    """Whether the optimiser would find nothing to fuse, to fold or to share."""
+    calls = {(node.kind, node.inputs) for node in graph.nodes}
+    return len(calls) == len(graph.nodes) and all(
+        node.kind in _INERT
+        and not node.inputs[0].constant
+        and not (node.op in ("Add", "Mul") and node.inputs[1].constant)
+        for node in graph.nodes
+    )
+
+
+def _is_dear(graph: Graph) -> bool:
+    folded = (t.size for t in graph.resolved.tensors.values() if t.folds and t.static)
+    return len(graph.nodes) > _MAX_NODES or sum(folded) > _MAX_FOLDED_ELEMENTS
 
 
 def _counts(table: Table) -> str:

@@ -1,7 +1,7 @@
 """TI's TIDL on the C7x, through ONNX Runtime. docs/tidl.md describes each step."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from onnxlint.model.graph import Node
 from onnxlint.model.model import Model
@@ -19,7 +19,7 @@ from onnxlint.vendors.tidl.measures import MEASURES
 from onnxlint.vendors.tidl.memory import plan_memory
 from onnxlint.vendors.tidl.partition import Partitioner
 from onnxlint.vendors.tidl.patterns import Matches, find_patterns
-from onnxlint.vendors.tidl.shapes import shape_reasons
+from onnxlint.vendors.tidl.shapes import ShapeJudge
 from onnxlint.wording import plural
 
 __all__ = ["Details", "place", "plan_memory"]
@@ -35,11 +35,13 @@ class Details:
 def place(model: Model, target: Target) -> Placement:
     graph, remarks = model.graph, list(load_failures(model, target))
     try:
-        graph = graph if remarks else handed_over(model, target)
+        if not remarks:  # A model that does not load is judged as it stands.
+            graph = handed_over(model, target)
     except RuntimeFailedError as error:
         message = f"the graph was judged without optimisation: {error}"
         remarks.append(Reason("unchecked", "optimiser", message, "fails", certain=False))
-    details = Details(find_patterns(graph, target), set())
+    shapes = ShapeJudge(model, graph, target)
+    details = Details(find_patterns(graph, shapes, model.input_names, target), set())
     if meta := detection.meta_architecture(target):
         remarks += detection.mismatches(graph, meta, target)
         details.replaced = detection.post_processing(graph, meta)
@@ -50,7 +52,10 @@ def place(model: Model, target: Target) -> Placement:
             return []
         if node in details.replaced:
             return listed(node)
-        reasons = [*listed(node), *shape_reasons(node, target), *limits(node)]
+        reasons = limits(node)
+        if not any(reason.rule == "unsupported-op" for reason in reasons):
+            reasons = shapes(node) + reasons
+        reasons = listed(node) + reasons
         # What may go wrong on the C7x is of no concern for a node that stays on the CPU.
         return [reason for reason in reasons if reason.blocks] or reasons
 
@@ -59,8 +64,10 @@ def place(model: Model, target: Target) -> Placement:
     setup += ", basic optimisation" * (target.options["graph_optimization"] == "basic")
     reasons = judge_nodes(graph.nodes, judge)
     placement = Placement(graph, reasons, partitioner, setup, remarks, details=details)
+    dynamic = bool(model.dynamic_inputs)
     for node, reason in _left_behind(placement, partitioner, target):
-        reasons[node] = [reason]
+        # With dynamic inputs these only follow, and belong in that one finding.
+        reasons[node] = [replace(reason, rule="dynamic-shape") if dynamic else reason]
     return placement
 
 
@@ -81,7 +88,9 @@ def _left_behind(
         "remove what splits the model",
         source,
     )
-    message = "nodes that only reshape or cast stay on the CPU with their neighbours"
+    message = (
+        "nodes that only reshape, or that give a scalar, stay on the CPU with their neighbours"
+    )
     stranded = Reason("stranded-node", "", message, "note", source=source)
     for node in placement.graph.nodes:
         if node not in placement.refused and node not in placement.offloaded:

@@ -2,15 +2,19 @@
 
 from onnxlint.model.graph import Graph
 from onnxlint.model.model import Model
+from onnxlint.model.passes import with_matrix_gemms, with_unique_dequantizers
 from onnxlint.targets.target import Target
 
 
 def handed_over(model: Model, target: Target) -> Graph:
     """Raises RuntimeFailedError."""
     if target.options["graph_optimization"] == "disabled":
-        return model.graph
-    disabled = tuple(target.fact("absent-optimisers"))
-    # Later, ReshapeFusion also joins static Reshapes. With static inputs, folding does the rest.
-    if disabled and not model.dynamic_inputs:
-        disabled += ("ReshapeFusion",)
-    return model.optimised(disabled)
+        if not target.fact("copies-dequantizers"):
+            return model.graph
+        return model.once("dequantizers", lambda: with_unique_dequantizers(model.graph))
+    absent = tuple(target.fact("absent-optimisers"))
+    if not target.fact("old-runtime"):
+        return model.optimised(absent)
+    # ReshapeFusion now also joins static Reshapes. With static inputs, folding does its old job.
+    absent += () if model.dynamic_inputs else ("ReshapeFusion",)
+    return model.once(("gemms", absent), lambda: with_matrix_gemms(model.optimised(absent)))

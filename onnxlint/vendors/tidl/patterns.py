@@ -1,14 +1,14 @@
 """Groups of nodes that TIDL fuses into one layer. They skip the limits and the deny lists."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, field
 
 from onnxlint.errors import UnknownError
 from onnxlint.model.graph import Graph, Node, Tensor
 from onnxlint.targets.target import Target
 from onnxlint.vendors.tidl.operands import scalar, variables, weights
-from onnxlint.vendors.tidl.shapes import shape_reasons
+from onnxlint.vendors.tidl.shapes import ShapeJudge
 
 Members = list[Node]
 
@@ -21,7 +21,8 @@ class Matches:
     """The first nodes of layer norms whose axes are inputs, which the importer cannot read."""
 
 
-def find_patterns(graph: Graph, target: Target) -> Matches:
+def find_patterns(graph: Graph, shapes: ShapeJudge, inputs: Set[str], target: Target) -> Matches:
+    """`inputs` are the model's. The importer takes a constant among them for one more edge."""
     starts: dict[str, list[_Pattern]] = {}
     for name in target.fact("patterns"):
         if name in _PATTERNS:
@@ -32,7 +33,8 @@ def find_patterns(graph: Graph, target: Target) -> Matches:
     for node in graph.nodes:
         for pattern in starts.get(node.kind, ()) if node not in outlined else ():
             members = pattern.outline(node)
-            if not members or any(any(shape_reasons(member, target)) for member in members):
+            constants = (t.name for member in members[1:] for t in member.inputs if t.constant)
+            if not members or any(map(shapes, members)) or not inputs.isdisjoint(constants):
                 continue
             outlined.update(members)
             if node.op == "ReduceMean" and "axes" not in node.attributes:

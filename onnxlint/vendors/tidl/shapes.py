@@ -77,11 +77,11 @@ def _needed(node: Node) -> list[Tensor]:
 
 
 def _uninferred(model: Model, graph: Graph) -> set[Tensor]:
-    """ONNX 1.14 finds no sizes after an Einsum, and no rank after a Reshape to a computed shape."""
+    """ONNX 1.14 finds no sizes after Einsum, and no rank after a computed Reshape or Slice."""
     sizeless: set[Tensor] = set()
     rankless: set[Tensor] = set()
     for node in graph.nodes:
-        if not sizeless and node.op not in ("Einsum", "Reshape"):
+        if not sizeless and node.op not in ("Einsum", "Reshape", "Slice"):
             continue
         inputs = node.inputs[:1] if node.op.startswith("Scatter") else node.inputs
         no_rank = not rankless.isdisjoint(inputs)
@@ -89,6 +89,8 @@ def _uninferred(model: Model, graph: Graph) -> set[Tensor]:
         if node.op == "Reshape" and (shape := node.operand(1)):
             no_rank = not shape.constant
             no_sizes = no_rank or (no_sizes and not _is_explicit(shape))
+        elif node.op == "Slice" and not all(tensor.constant for tensor in node.inputs[1:]):
+            no_rank = no_sizes = True
         elif node.op in ("Shape", "Size"):
             no_rank, no_sizes = False, no_rank and node.op == "Shape"
         elif node.op == "Gather" and not no_rank and node.inputs[0].shape is not None:

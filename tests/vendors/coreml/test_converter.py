@@ -49,3 +49,11 @@ def test_all_or_nothing(text, rule):
 def test_it_folds_constants_but_not_shapes(nodes, runs):
     constants = "int64 zero = {0}, int64 one = {1}, int64 two = {2}"
     assert convert(graph(X, nodes, constants)).runs is runs
+
+
+@pytest.mark.parametrize(
+    ("route", "fate"), [("onnx2coreml", "clamped"), ("onnxruntime", "infinite")]
+)
+def test_only_the_converter_clamps_constants(route, fate):
+    text = graph("float[1,2] x", "y = MatMul(x, w)", "float[2,1] w = {100000, 1}")
+    assert fate in findings(convert(text, route=route), "fp16-overflow")[0].message

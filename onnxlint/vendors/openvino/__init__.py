@@ -1,6 +1,6 @@
 """Intel's integrated GPUs through OpenVINO: what each gate means under each `device`."""
 
-from collections.abc import Set
+from collections.abc import Iterator, Set
 from dataclasses import replace
 
 from onnxlint.model.graph import Graph, Node
@@ -37,7 +37,7 @@ def place(model: Model, target: Target) -> Placement:
     else:
         remarks = list(gates.model_reasons(graph, target))
         cut = _through_openvino(graph, device, reasons)
-    remarks += generations.too_old(target)
+    remarks += [*generations.too_old(target), *_dynamic_note(model, target)]
     return Placement(
         graph,
         {node: reasons[node] for node in graph.nodes if node in reasons},
@@ -48,7 +48,15 @@ def place(model: Model, target: Target) -> Placement:
     )
 
 
+def _dynamic_note(model: Model, target: Target) -> Iterator[Reason]:
+    if model.dynamic_inputs and (effect := target.fact("dynamic-shapes")):
+        source = target.fact_source("dynamic-shapes")
+        yield Reason("dynamic-shape", "recompiles", effect, "note", source=source)
+
+
 def _under(device: str, reason: Reason) -> Reason:
+    if not reason.certain:  # One unknown tensor is one finding, whichever limits it hides.
+        reason = replace(reason, cause="unknown", help="")
     if reason.effect != "refused":
         return reason
     if reason.gate not in _RESCUED.get(device, ()):
@@ -71,10 +79,16 @@ def _through_openvino(graph: Graph, device: str, reasons: _Reasons) -> Partition
 
 def _through_provider(graph: Graph, target: Target, own: _Reasons) -> tuple[_Reasons, Partition]:
     """OpenVINO's own limits count only on the nodes that the provider hands to it."""
-    reasons = judge_nodes(graph.nodes, gates.judge(target, "provider"))
+    functions = {node for node in graph.nodes if node.kind in target.fact("provider-functions")}
+    listed = (node for node in graph.nodes if node not in functions)
+    reasons = judge_nodes(listed, gates.judge(target, "provider"))
+    order, not_alone = partition.runtime_order(graph), target.fact("provider-not-alone")
+    position = {node: index for index, node in enumerate(order)}
 
     def cut(refused: Set[Node]) -> list[list[Node]]:
-        return partition.provider(graph.nodes, refused, target.fact("provider-not-alone"))
+        subgraphs = partition.provider(order, {*refused, *functions}, not_alone)
+        subgraphs += ([node] for node in functions if node not in refused)
+        return sorted(subgraphs, key=lambda subgraph: position[subgraph[-1]])
 
     claimed = {node for subgraph in cut(reasons.keys()) for node in subgraph}
     return reasons | {node: own[node] for node in own.keys() & claimed}, cut

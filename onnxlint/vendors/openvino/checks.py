@@ -103,7 +103,7 @@ def _is_integer(tensor: Tensor) -> bool:
 def _slope_covers_channels(node: Node, *_: object) -> str | None:
     data, slope = node.inputs[:2]
     channels = data.shape[1] if data.shape and data.rank > 2 else None
-    if isinstance(channels, int) and slope.static and 1 < slope.size < channels:
+    if isinstance(channels, int) and slope.fixed and 1 < slope.size < channels:
         return (
             f"has {slope.size} slopes, and the kernel needs 1 or at least its {channels} channels"
         )
@@ -112,7 +112,7 @@ def _slope_covers_channels(node: Node, *_: object) -> str | None:
 
 def _vector_slope(node: Node, *_: object) -> str | None:
     data, slope = node.inputs[:2]
-    if data.rank == 1 and not (slope.fixed and slope.size == 1):
+    if data.static and data.rank == 1 and not (slope.fixed and slope.size == 1):
         return "on a tensor of rank 1 takes only one constant slope"
     return None
 
@@ -152,13 +152,6 @@ def _not_after_resize(node: Node, *_: object) -> str | None:
     return "follows a Resize at rank 3, which fails to compile where all shapes are static"
 
 
-def _static_axis(node: Node, *_: object) -> str | None:
-    data = node.inputs[0]
-    if node.opset < 13 or isinstance((data.shape or ())[node.get("axis") % data.rank], int):
-        return None
-    return "runs along a dynamic axis"
-
-
 def _no_empty_operand(node: Node, *_: object) -> str | None:
     return "has an input with an empty name" if None in node.operands else None
 
@@ -182,6 +175,7 @@ def _is_depthwise(node: Node) -> bool:
 MEASURES: dict[str, Measure] = {
     "depthwise": _is_depthwise,
     "highest-rank": lambda node: max(t.rank for t in (*node.inputs, *node.outputs)),
+    "stands-alone": lambda node: not node.producers and not node.consumers,
     "reduced-count": lambda node: math.prod(
         size
         for axis in parameters.axes_from_end(node)
@@ -199,7 +193,6 @@ CHECKS: dict[str, Check] = {
     "not-after-resize": _not_after_resize,
     "one-used-output": _one_used_output,
     "slope-covers-channels": _slope_covers_channels,
-    "static-axis": _static_axis,
     "static-inputs": _static_inputs,
     "vector-slope": _vector_slope,
     "whole-words": _whole_words,

@@ -1,6 +1,7 @@
 """Put each node to the gates that it would meet, after OpenVINO's own rewrites."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from onnxlint.model.graph import Graph, Node
 from onnxlint.targets.judge import judge_of
@@ -25,23 +26,21 @@ def node_reasons(graph: Graph, target: Target) -> dict[Node, list[Reason]]:
     path = "dynamic-model" if any(map(_needs_dynamic_path, nodes)) else "static-model"
     frontend = judge(target, "")
     plugin = [judge(target, gate) for gate in ("ranks", "query", "compile", path)]
-    never_folded, fuses_shuffles = target.fact("never-folded"), target.fact("fuses-shuffles")
-    fused: set[Node] = set()
+    never_folded = target.fact("never-folded")
 
     def reasons_of(node: Node) -> Iterator[Reason]:
         refusals = frontend(node)
         yield from refusals
         if any(reason.certain for reason in refusals):
             return
-        if fuses_shuffles and (shuffle := patterns.shuffle(node)):
-            fused.update((node, *shuffle))
         folds = node.outputs[0].folds and node.op not in never_folded
-        if not (folds or node in fused or patterns.is_no_op(node)):
+        if not (folds or patterns.is_no_op(node)):
             for gate in plugin:
                 yield from gate(node)
         for body in patterns.running_bodies(node):
             for inner in patterns.live_nodes(body):
-                yield from reasons_of(inner)
+                for reason in reasons_of(inner):
+                    yield replace(reason, message=f"{reason.message} (at {inner.name}, in a body)")
 
     return {node: reasons for node in nodes if (reasons := list(reasons_of(node)))}
 
@@ -56,7 +55,7 @@ def _needs_dynamic_path(node: Node) -> bool:
     if node.kind in _SHAPED_BY_OPERANDS and not all(tensor.fixed for tensor in node.inputs[1:]):
         return True
     for tensor in (*node.reads, *node.outputs):
-        if not tensor.static or len(tensor.dims) > _HIGHEST_STATIC_RANK:
+        if tensor.shape and (not tensor.static or tensor.rank > _HIGHEST_STATIC_RANK):
             return True
     if node.kind == "LSTM" or (node.kind == "GRU" and node.get("linear_before_reset")):
         return node.inputs[0].rank == 3 and node.inputs[0].dim(node.get("layout", 0) % 2) > 1

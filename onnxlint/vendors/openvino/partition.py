@@ -26,6 +26,21 @@ def hetero(graph: Graph, refused: Set[Node]) -> list[list[Node]]:
     return [subgraphs[number] for number in sorted(subgraphs)]
 
 
+def runtime_order(graph: Graph) -> list[Node]:
+    """ONNX Runtime's: depth first from the last nodes backwards, later producers first."""
+    order, seen = [], set()
+    stack = [(node, False) for node in graph.nodes if not node.consumers]
+    while stack:
+        node, finished = stack.pop()
+        if finished:
+            order.append(node)
+        elif node not in seen:
+            seen.add(node)
+            stack.append((node, True))
+            stack += ((source, False) for source in sorted(node.producers, key=lambda n: n.index))
+    return order
+
+
 def provider(order: list[Node], refused: Set[Node], not_alone: Collection[str]) -> list[list[Node]]:
     """Cut ONNX Runtime's order at each refused node, then split each run into connected parts."""
     if not refused:

@@ -13,7 +13,7 @@ ACTIVATIONS = frozenset(
 )
 LONGEST_FORMULA = 12
 """Nodes in a spelled-out activation or normalisation; the tanh form of GELU has nine."""
-_SAME_SHAPE_IS_NO_OP = frozenset({"Expand", "Tile", "Pad", "Slice", "Gather", "Concat", "Split"})
+_SAME_SHAPE_IS_NO_OP = frozenset({"Expand", "Tile", "Pad", "Slice", "Concat", "Split"})
 
 
 def live_nodes(graph: Graph) -> list[Node]:
@@ -51,11 +51,11 @@ def is_no_op(node: Node) -> bool:
     before, after = node.inputs[0], node.outputs[0]
     if node.kind == "Cast":
         return before.dtype == after.dtype
+    if node.kind == "Gather" and before.static and after.static:
+        return before.size == after.size and before.dims[node.get("axis") :][:1] == (1,)
     if node.kind not in _SAME_SHAPE_IS_NO_OP or not before.static or before.shape != after.shape:
         return False
     with contextlib.suppress(UnknownError):
-        if node.op == "Gather":
-            return before.dim(node.get("axis")) == 1
         if node.op == "Slice":
             return all(step > 0 for step in node.get("steps", ()))
         return node.op != "Pad" or not any(node.get("pads", ()))

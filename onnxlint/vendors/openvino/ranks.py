@@ -24,7 +24,8 @@ def _squeeze_keeps_rank(node: Node, *_: object) -> str | None:
 
 def _target_has_length(node: Node, *_: object) -> str | None:
     target = node.operand(1)
-    if target and target.shape is not None and not target.static:
+    # A length that is computed in the graph may be one that OpenVINO can work out.
+    if target and target.is_input and not target.static:
         return "target shape has a dynamic length, so the result has no known rank"
     return None
 

@@ -38,7 +38,7 @@ def requests_of(layers: list[Layer], blocked: set[Layer], float_bytes: int) -> l
         layer: _request(layer, readers[layer], layer in blocked, float_bytes)
         for layer in layers
         if layer.tensor.static and layer.tensor.dtype in dtypes.BITS
-        if readers[layer] or layer.op not in _WRITES_ANY_TYPE  # Else straight into the output.
+        if not _needs_no_buffer(layer, readers[layer], float_bytes)
     }
     for layer in layers:
         if layer in requests and _joins_in_place(layer, readers, blocked):
@@ -46,6 +46,15 @@ def requests_of(layers: list[Layer], blocked: set[Layer], float_bytes: int) -> l
             for source in layer.reads:
                 requests.pop(source, None)
     return list(requests.values())
+
+
+def _needs_no_buffer(layer: Layer, readers: list[Layer], float_bytes: int) -> bool:
+    """A model's input is read where it is, and its output written there, unless converted."""
+    tensor = layer.tensor
+    as_declared = element_bytes(tensor, float_bytes) * 8 == dtypes.BITS[tensor.dtype or ""]
+    if layer.op == "Input":
+        return as_declared and not any(any(_border(reader)) for reader in readers)
+    return not readers and (as_declared or layer.op in _WRITES_ANY_TYPE)
 
 
 def _request(layer: Layer, readers: list[Layer], blocked: bool, float_bytes: int) -> Request:

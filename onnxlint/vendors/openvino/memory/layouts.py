@@ -46,8 +46,9 @@ def with_reorders(layers: list[Layer], blocked: set[Layer]) -> list[Layer]:
         differ = (source in blocked) != (layer in blocked)
         is_map = source.tensor.static and source.tensor.rank > 2
         if differ and is_map and (source in blocked or source.tensor.dim(1) > _IMAGE_CHANNELS):
-            layer.reads[0] = Layer(0, "Reorder", source.node, source.tensor, [source])
-            ordered.append(layer.reads[0])
+            if source.op != "Input":  # The conversion of an input also lays it out.
+                layer.reads[0] = Layer(0, "Reorder", source.node, source.tensor, [source])
+                ordered.append(layer.reads[0])
             if layer in blocked:
                 blocked.add(layer.reads[0])
         ordered.append(layer)

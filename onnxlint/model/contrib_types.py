@@ -1,0 +1,112 @@
+"""Output types of ONNX Runtime's transformer ops, which no one standard op can stand in for."""
+
+from collections.abc import Callable
+
+from onnxlint.errors import UnknownError
+from onnxlint.model.contrib import _LIKE_INPUT
+from onnxlint.model.graph import Dim, Node, Shape, Tensor
+
+Type = tuple[str | None, Shape | None]
+_UNKNOWN: Type = None, None
+
+
+def contrib_types(node: Node) -> list[Type]:
+    """By position, as far as they can be told."""
+    rule = _RULES.get(node.op) if node.domain in ("", "com.microsoft") else None
+    try:
+        return rule(node) if rule else []
+    except (UnknownError, IndexError, KeyError, TypeError, ZeroDivisionError):
+        return []  # Nothing has checked these nodes against a schema.
+
+
+def _shape(tensor: Tensor | None) -> Shape:
+    if tensor is None or tensor.shape is None:
+        raise UnknownError("an operand has no shape")
+    return tensor.shape
+
+
+def _like_input(node: Node) -> list[Type]:
+    return [(node.inputs[0].dtype, node.inputs[0].shape)]
+
+
+def _skip_normalization(node: Node) -> list[Type]:
+    return [*_like_input(node), _UNKNOWN, _UNKNOWN, *_like_input(node)]
+
+
+def _fused_matmul(node: Node) -> list[Type]:
+    sides = []
+    for tensor, side in zip(node.inputs, "AB", strict=False):
+        dims = list(_shape(tensor))
+        if node.get(f"transBatch{side}"):
+            dims.insert(-1, dims.pop(0))
+        matrix = dims[-2], dims[-1]
+        sides.append((dims[:-2], matrix[::-1] if node.get(f"trans{side}") else matrix))
+    (left, (rows, _)), (right, (_, columns)) = sides[0], sides[1]
+    extra = len(left) - len(right)
+    pairs = zip([1] * -extra + left, [1] * extra + right, strict=True)
+    batch = [b if a == 1 or (b != 1 and type(b) is int) else a for a, b in pairs]
+    return [(node.inputs[0].dtype, (*batch, rows, columns))]
+
+
+def _projection(node: Node, width: Dim, dtype: str | None = None) -> Type:
+    return dtype or node.inputs[0].dtype, (*_shape(node.inputs[0])[:-1], width)
+
+
+def _integer_matmul(node: Node) -> list[Type]:
+    return [_projection(node, node.inputs[1].dim(-1), node.inputs[2].dtype)]
+
+
+def _attention(node: Node) -> list[Type]:
+    width = node.get("qkv_hidden_sizes", (node.inputs[1].dim(1) // 3,))[-1]
+    return [_projection(node, width), _present(node.operand(4))]
+
+
+def _multi_head_attention(node: Node) -> list[Type]:
+    query, value = _shape(node.inputs[0]), node.operand(2)
+    width = _shape(value)[2] if len(_shape(value)) == 3 else query[-1]
+    return [_projection(node, width), _present(node.operand(6)), _present(node.operand(7))]
+
+
+def _group_query_attention(node: Node) -> list[Type]:
+    width, heads = node.inputs[0].dim(-1), node.get("num_heads")
+    if node.operand(1) is None:  # The keys and values are packed after the queries.
+        width = width // (heads + 2 * node.get("kv_num_heads")) * heads
+    return [_projection(node, width), _present(node.operand(3)), _present(node.operand(4))]
+
+
+def _present(past: Tensor | None) -> Type:
+    """The cache, with another sequence length."""
+    if past is None or past.shape is None:
+        return _UNKNOWN
+    return past.dtype, (*past.shape[:-2], None, past.shape[-1])
+
+
+def _embedding(node: Node) -> list[Type]:
+    tokens, table = _shape(node.inputs[0]), node.operand(2)
+    embedded = table.dtype if table else None, (*tokens, _shape(table)[1])
+    return [embedded, ("int32", tokens[:1]), embedded]
+
+
+def _quantized_concat(node: Node) -> list[Type]:
+    parts, axis = node.inputs[2::3], node.get("axis")
+    shape = list(_shape(parts[0]))
+    shape[axis] = sum(part.dim(axis) for part in parts) if all(p.static for p in parts) else None
+    return [(parts[0].dtype, tuple(shape))]
+
+
+_RULES: dict[str, Callable[[Node], list[Type]]] = {
+    **dict.fromkeys(
+        (*_LIKE_INPUT, "LayerNormalization", "SimplifiedLayerNormalization"), _like_input
+    ),
+    "Attention": _attention,
+    "DynamicQuantizeMatMul": _integer_matmul,
+    "EmbedLayerNormalization": _embedding,
+    "FusedMatMul": _fused_matmul,
+    "GroupQueryAttention": _group_query_attention,
+    "MatMulIntegerToFloat": _integer_matmul,
+    "MatMulNBits": lambda node: [_projection(node, int(node.attributes["N"]))],
+    "MultiHeadAttention": _multi_head_attention,
+    "QLinearConcat": _quantized_concat,
+    "SkipLayerNormalization": _skip_normalization,
+    "SkipSimplifiedLayerNormalization": _skip_normalization,
+}

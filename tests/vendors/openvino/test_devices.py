@@ -1,0 +1,47 @@
+import pytest
+
+from tests.support import lint
+from tests.vendors.openvino.cases import DECLINED, ROUTES, UNCOMPILABLE, UNCONVERTIBLE
+
+
+def subgraphs(model, device):
+    result = lint(model, "intel-igpu", opset=18, options={"device": device}, static=True)
+    return [subgraph.nodes for subgraph in result.subgraphs] if result.runs else None
+
+
+@pytest.mark.parametrize(("model", "device", "expected"), ROUTES)
+def test_what_each_gate_means_on_each_device(model, device, expected):
+    assert subgraphs(model, device) == expected
+
+
+def test_auto_says_that_it_falls_back_silently():
+    result = lint(DECLINED, "intel-igpu", opset=18, options={"device": "AUTO"}, static=True)
+    assert any("whole model on the CPU" in found.message for found in result.findings)
+
+
+def test_hetero_joins_a_side_branch_to_the_subgraph_that_it_feeds():
+    model = "g (int32[4] x) => (int32[4] y) { n = Neg(x) b = BitwiseNot(x) y = Add(n, b) }"
+    assert subgraphs(model, "HETERO") == [["n", "y"]]
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        pytest.param(
+            "a = Sin(x) b = Cos(a) c = Sinh(b) y = Abs(c)", [["a", "b"], ["y"]], id="split"
+        ),
+        pytest.param("a = Sin(x) c = Sinh(a) y = Abs(c)", [["y"]], id="lone-node-stays"),
+        pytest.param(
+            "a = Sin(x) b = Identity(a) c = Sinh(b) y = Abs(c)", [["y"]], id="identity-at-the-edge"
+        ),
+        pytest.param("a = Sin(x) b = Mish(a) y = Abs(b)", [["b"], ["y"]], id="function"),
+        pytest.param("a = Cast<to=10>(x) y = Cast<to=1>(a)", [], id="too-small"),
+    ],
+)
+def test_the_provider_cuts_by_its_own_list(body, expected):
+    assert subgraphs(f"g (float[4] x) => (float[4] y) {{ {body} }}", "ORT") == expected
+
+
+def test_the_provider_rescues_only_what_it_does_not_claim():
+    assert subgraphs(UNCONVERTIBLE, "ORT") == [["r"]]
+    assert subgraphs(UNCOMPILABLE, "ORT") is None

@@ -1,0 +1,102 @@
+import pytest
+
+from tests.support import findings, lint, messages
+from tests.vendors.openvino.cases import PAIRS, convolutions, twos
+
+SHUFFLE = """g (float[1,72,360,640] x) => (float[] y)
+    <int64[6] six = {1, 8, 3, 3, 360, 640}, int64[4] four = {1, 8, 1080, 1920}> {
+    r = Reshape(x, six) t = Transpose<perm=[0,1,4,2,5,3]>(r) y = Reshape(t, four)
+}"""
+
+
+@pytest.mark.parametrize("pair", PAIRS, ids=lambda pair: pair.cause)
+def test_both_sides_of_a_limit(pair):
+    good, bad = (lint(pair.model(side), "intel-igpu", static=True) for side in ("good", "bad"))
+    assert (good.runs, good.failing()) == (True, [])
+    assert (bad.runs, bad.nodes.offloaded) == (False, 0)
+    # What a static shape would cure is reported with the dynamic input.
+    assert {found.cause for found in bad.failing()} & {pair.cause, "inputs"}
+
+
+@pytest.mark.parametrize(
+    ("op", "rank", "release", "runs"),
+    [
+        ("Where(c, x, x)", 6, "2023.3", True),
+        ("Where(c, x, x)", 6, "2024.6", False),
+        ("Concat<axis=0>(x, x)", 7, "2025.4", False),
+        ("Concat<axis=0>(x, x)", 7, "2026.5", True),
+        ("Transpose(x)", 7, "2022.3", False),
+        ("Transpose(x)", 7, "2023.3", True),
+        ("Transpose(x)", 5, "2019.1", False),
+        ("Transpose(x)", 5, "2020.3", True),
+        ("Mish(x)", 4, "2023.3", False),
+        ("Mish(x)", 4, "2024.6", True),
+    ],
+)
+def test_limits_follow_the_release(op, rank, release, runs):
+    model = f"g (float[{twos(rank)}] x, bool[{twos(rank)}] c) => (float[] y) {{ y = {op} }}"
+    assert lint(model, f"intel-gen9@{release}", opset=18, static=True).runs is runs
+
+
+@pytest.mark.parametrize(("release", "runs"), [("2022.3", False), ("2023.3", True)])
+def test_dynamic_inputs_need_2023(release, runs):
+    model = "g (float[n,4] x) => (float[n,4] y) { y = Relu(x) }"
+    assert lint(model, f"intel-igpu@{release}", static=True).runs is runs
+
+
+def test_a_pixel_shuffle_on_2019_gives_the_reported_counts_once():
+    result = lint(SHUFFLE, "intel-gen9@2019.1", static=True)
+    [found] = findings(result, "reshape-kernel-risk")
+    assert "count 16588800 is not equal to the input layout count 72" in found.message
+    assert (result.runs, found.nodes, found.cured_in) == (False, ["r"], "2020.3")
+
+
+@pytest.mark.parametrize(
+    ("count", "release", "noted"), [(12, "2020.3", 1), (11, "2020.3", 0), (12, "2026.5", 0)]
+)
+def test_a_pool_in_a_blocked_network_needs_a_driver_extension_on_2020(count, release, noted):
+    pool = "y = MaxPool<kernel_shape=[3,3], strides=[2,2], ceil_mode=1>(last)"
+    result = lint(convolutions(count, 16, tail=pool), f"intel-gen9@{release}", static=True)
+    assert result.runs
+    assert len(messages(result, "pooling-kernel-risk")) == noted
+
+
+@pytest.mark.parametrize(
+    ("op", "value", "warned"),
+    [
+        ("Add", 2**31 - 1, False),
+        ("Add", 2**31, True),
+        ("Add", -(2**31), False),
+        ("Add", -(2**31) - 1, True),
+        ("Min", 2**40, False),
+        ("Equal", 2**63 - 1, False),
+    ],
+)
+def test_int64_constants_must_fit_32_bits(op, value, warned):
+    model = f"""g (int64[4] x) => (float[] y) <int64 c = {{{value}}}> {{
+        a = {op}(x, c) y = Cast<to=1>(a)
+    }}"""
+    result = lint(model, "intel-igpu", static=True)
+    assert (result.runs, bool(findings(result, "int64-narrowing"))) == (True, warned)
+
+
+def test_a_node_that_no_output_needs_is_never_converted():
+    model = "g (float[4,4] x) => (float[4,4] y) { unused = Det(x) y = Relu(x) }"
+    assert lint(model, "intel-igpu", static=True).runs
+
+
+def test_a_fault_inside_a_body_names_the_inner_node():
+    model = """g (float[4,4] x, bool k) => (float y) {
+        y = If<then_branch = t () => (float a) { a = Det(x) },
+               else_branch = e () => (float b) { b = ReduceMax<keepdims=0>(x) }>(k)
+    }"""
+    [found] = lint(model, "intel-igpu", static=True).failing()
+    assert found.nodes == ["y"]
+    assert "Det (at a, in a body)" in found.message
+
+
+@pytest.mark.parametrize(("release", "warned"), [("2023.3", True), ("2024.6", False)])
+def test_a_release_older_than_the_gpu(release, warned):
+    model = "g (float[4] x) => (float[4] y) { y = Relu(x) }"
+    result = lint(model, f"intel-xe2@{release}", static=True)
+    assert bool(findings(result, "old-release")) is warned

@@ -13,9 +13,9 @@ import numpy as np
 import onnx
 
 from onnxlint.errors import UnknownError
-from onnxlint.model import dtypes, runtime, weights
+from onnxlint.model import dtypes, runtime
 from onnxlint.model.build import build_graph
-from onnxlint.model.graph import Graph, Node, Tensor
+from onnxlint.model.graph import Graph, Node
 from onnxlint.model.resolve import RANDOM_OPS
 from onnxlint.model.weights import Array
 
@@ -24,6 +24,7 @@ Values = list[Any]
 """Arrays, or lists of arrays where the graph has sequences."""
 
 _NARROW = ("float16", "bfloat16")
+_OLDEST_OPSET = 7
 _IR_VERSION = 10  # Enough for any one node; a model's own may be newer than ONNX Runtime.
 
 
@@ -45,7 +46,8 @@ def interpret(
 ) -> T:
     """Call `function(interpreter, *args)` in the child process. Raises RuntimeFailedError."""
     model = graph.model.SerializeToString()
-    return runtime.run(_call, model, graph.folder, function, args, seconds=seconds, memory=memory)
+    call: Callable[..., T] = _call
+    return runtime.run(call, model, graph.folder, function, args, seconds=seconds, memory=memory)
 
 
 def _call(model: bytes, folder: Path, function: Callable[..., T], args: tuple[object, ...]) -> T:
@@ -65,6 +67,8 @@ class Interpreter:
         self._options.enable_cpu_mem_arena = False  # Each session would keep its own.
         self._signatures = [_signature(node) for node in graph.nodes]
         self._sessions: dict[tuple[object, ...], Any] = {}
+        self._order = _constants_just_in_time(graph)
+        self._last_reader = {tensor: node for node in self._order for tensor in node.reads}
 
     def run(
         self, feed: Mapping[str, Array], compute: Callable[[Node, Values], Values] | None = None
@@ -72,11 +76,11 @@ class Interpreter:
         """One step for each node. `compute` may wrap the method of that name."""
         compute = compute or self.compute
         live = {self.graph.tensors[name]: _widened(value) for name, value in feed.items()}
-        for node in self.graph.nodes:
+        for node in self._order:
             step = Step(node, [], [])
             if all(tensor.constant or tensor in live for tensor in node.reads):
                 try:
-                    operands = [_constant(t) if t.constant else live[t] for t in node.reads]
+                    operands = [_widened(t.value) if t.constant else live[t] for t in node.reads]
                     step = Step(node, operands, compute(node, operands))
                 except (KernelError, UnknownError) as error:
                     step = Step(node, [], [], str(error))
@@ -84,7 +88,7 @@ class Interpreter:
                 if tensor.consumers:
                     live[tensor] = value
             for tensor in node.reads:
-                if tensor.consumers[-1] is node:
+                if self._last_reader[tensor] is node:
                     live.pop(tensor, None)
             yield step
 
@@ -103,18 +107,37 @@ class Interpreter:
         except Exception as error:  # ONNX Runtime's errors share no base class.
             if "alloc" in str(error):
                 raise MemoryError from None
-            raise KernelError(runtime.explain(error)) from None
+            raise KernelError(
+                runtime.explain(error).rpartition(" was false. ")[2] or "a check failed"
+            ) from None
 
     def _session(self, node: Node, operands: Values) -> Any:
         names = _input_names(node)
         inputs = {name: _declare(name, value) for name, value in zip(names, operands, strict=True)}
         outputs = [onnx.ValueInfoProto(name=tensor.name) for tensor in node.outputs]
         graph = onnx.helper.make_graph([_standalone(node)], "node", [*inputs.values()], outputs)
-        opsets = self.graph.model.opset_import
+        opsets = list(self.graph.model.opset_import)
+        if node.schema.since and not node.domain and not node.bodies:
+            # The op may be older than the model's opset, which ONNX Runtime may not know yet.
+            version = max(node.schema.since, min(node.opset, _OLDEST_OPSET))
+            opsets = [onnx.helper.make_opsetid("", version)]
         model = onnx.ModelProto(ir_version=_IR_VERSION, opset_import=opsets, graph=graph)
         return runtime.onnxruntime().InferenceSession(
             model.SerializeToString(), self._options, ["CPUExecutionProvider"], enable_fallback=0
         )
+
+
+def _constants_just_in_time(graph: Graph) -> list[Node]:
+    """Exporters dequantise or cast all weights first, which would hold them all at once."""
+    variable = set(graph.inputs)
+    for node in graph.nodes:
+        if not variable.isdisjoint(node.reads):
+            variable.update(node.outputs)
+    due: dict[Node, int] = {}
+    for node in reversed(graph.nodes):
+        readers = [due[user] for user in node.consumers if node.outputs[0] not in variable]
+        due[node] = min(readers, default=node.index)
+    return sorted(graph.nodes, key=due.__getitem__)
 
 
 def _signature(node: Node) -> tuple[object, ...]:
@@ -158,12 +181,6 @@ def _type_of(value: Any) -> tuple[bool, np.dtype[Any]]:
     if not isinstance(value, np.ndarray):
         raise KernelError("an operand is neither a tensor nor a sequence")
     return False, value.dtype
-
-
-def _constant(tensor: Tensor) -> Any:
-    if tensor.stored and tensor.stored[0].data_location == onnx.TensorProto.EXTERNAL:
-        return _widened(weights.mapped(*tensor.stored))
-    return _widened(tensor.value)
 
 
 def _widened(value: Any) -> Any:

@@ -1,0 +1,137 @@
+"""What the graph and its constants show by themselves, with nothing executed."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from onnxlint.analysis.fp16.anatomy import Anatomy
+from onnxlint.analysis.fp16.constants import folded_peak, squared_rows
+from onnxlint.analysis.fp16.divisions import Division
+from onnxlint.analysis.fp16.flow import MOVES, SCALES, made_by, reach
+from onnxlint.analysis.fp16.formats import FLOATS, LARGEST, ROUNDS_TO_ZERO
+from onnxlint.analysis.fp16.masks import Mask
+from onnxlint.analysis.fp16.numerics import Numerics
+from onnxlint.errors import UnknownError
+from onnxlint.model.graph import Node, Tensor
+from onnxlint.settings import InputRange
+
+_ARITHMETIC = MOVES | {"Add", "Sub", "Mul", "Div", "Mod", "Floor", "Ceil", "Round", "Clip", "Where"}
+
+
+class Weight(NamedTuple):
+    node: Node
+    tensor: Tensor | None
+    """None for what a BatchNormalization folds to."""
+    peak: float
+
+
+class LoudRows(NamedTuple):
+    node: Node
+    table: Tensor
+    peak: float
+    rows: list[int]
+    """Those whose square overflows, largest first."""
+
+
+class IntegerPath(NamedTuple):
+    """An integer that is cast to float, computed with, and cast back."""
+
+    cast: Node
+    bound: float | None
+
+
+def large_weights(
+    anatomy: Anatomy, numerics: Numerics, computed: Mapping[str, float]
+) -> Iterator[Weight]:
+    """`computed` has the peaks of a run, which also evaluates constants that are too large to fold.
+
+    A Where's operand counts only if a run selected it: `nan_to_num` has one that none does.
+    """
+    for weight in _weights(anatomy, numerics, computed):
+        node = weight.node
+        is_used = node.op != "Where" or computed.get(node.outputs[0].name, 0) > LARGEST
+        if weight.peak > LARGEST and is_used:
+            yield weight
+
+
+def vanishing_weights(anatomy: Anatomy, numerics: Numerics) -> Iterator[Weight]:
+    for weight in _weights(anatomy, numerics, {}):
+        is_factor = weight.node.op in SCALES and weight.tensor in weight.node.inputs[:2]
+        if is_factor and 0 < weight.peak <= ROUNDS_TO_ZERO:
+            yield weight
+
+
+def _weights(
+    anatomy: Anatomy, numerics: Numerics, computed: Mapping[str, float]
+) -> Iterator[Weight]:
+    live, extents, masked = anatomy.live, anatomy.constants.extents, anatomy.masks.tensors
+    for node in numerics.nodes:
+        if node.op == "BatchNormalization":
+            # Its parameters may be unknown or of the wrong size; a probe reports either.
+            with suppress(UnknownError, ValueError), np.errstate(all="ignore"):
+                yield Weight(node, None, folded_peak(node, live))
+        for tensor in node.inputs:
+            if tensor not in live and tensor not in numerics.exact and tensor not in masked:
+                peak = extents[tensor].peak if tensor in extents else computed.get(tensor.name, 0)
+                yield Weight(node, tensor, peak)
+
+
+def loud_rows(anatomy: Anatomy, numerics: Numerics) -> Iterator[LoudRows]:
+    for node, table in squared_rows(anatomy.constants, anatomy.live):
+        peaks = anatomy.constants.row_peaks[table]
+        if node in numerics.nodes and node.outputs[0] not in numerics.exact:
+            rows = np.argsort(-peaks, kind="stable")[: np.count_nonzero(peaks > LARGEST**0.5)]
+            if rows.size:
+                yield LoudRows(node, table, float(peaks[rows[0]]), rows.tolist())
+
+
+def large_masks(anatomy: Anatomy, numerics: Numerics) -> list[Mask]:
+    """Those whose value enters FP16, be it where they are applied or later."""
+    applied = anatomy.masks.applied
+    tensors = (tensor for node in numerics.nodes for tensor in (*node.inputs, *node.outputs))
+    masks = {applied[tensor]: None for tensor in tensors if tensor in applied}
+    return [mask for mask in masks if abs(mask.value) > LARGEST]
+
+
+def lost_epsilons(anatomy: Anatomy, numerics: Numerics) -> Iterator[Division]:
+    """Those that round to zero and guard single values, such as a ReLU's, which do reach zero."""
+    for division in anatomy.divisions:
+        is_lost = division.guard in numerics.nodes and division.epsilon <= ROUNDS_TO_ZERO
+        if is_lost and not division.guards_a_sum:
+            yield division
+
+
+def integer_paths(
+    anatomy: Anatomy, numerics: Numerics, ranges: Mapping[str, InputRange]
+) -> Iterator[IntegerPath]:
+    casts = [node for node in numerics.nodes if node.op == "Cast"]
+    back = [
+        node for node in anatomy.graph.nodes if node.op == "Cast" and _is_integer(node.outputs[0])
+    ]
+
+    def float_sources(node: Node) -> list[Node]:
+        sources = (tensor.producer for tensor in node.inputs if tensor.dtype in FLOATS)
+        return [source for source in sources if source and source.op in _ARITHMETIC]
+
+    on_the_way = reach(back, float_sources)
+    for cast in casts:
+        if cast in on_the_way and _is_integer(cast.inputs[0]) and cast.outputs[0].dtype in FLOATS:
+            yield IntegerPath(cast, _bound(cast.inputs[0], ranges))
+
+
+def _is_integer(tensor: Tensor) -> bool:
+    return tensor.dtype in ("int16", "uint16", "int32", "uint32", "int64", "uint64")
+
+
+def _bound(tensor: Tensor, ranges: Mapping[str, InputRange]) -> float | None:
+    """The largest value of a declared input, or of an index."""
+    while move := made_by(tensor, *MOVES):
+        tensor = move.inputs[0]
+    if tensor.is_input and (declared := ranges.get(tensor.name)):
+        return max(declared.high, -declared.low)
+    if search := made_by(tensor, "TopK", "ArgMax", "ArgMin"):
+        with suppress(UnknownError):
+            return search.inputs[0].dim(search.get("axis")) - 1
+    return None

@@ -1,0 +1,163 @@
+"""Which tensors of a model one target rounds to FP16, and the limit that each must keep."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from onnxlint.analysis.fp16.anatomy import Anatomy
+from onnxlint.analysis.fp16.constants import folded_convolution
+from onnxlint.analysis.fp16.emulation import Ceiling, Rounding
+from onnxlint.analysis.fp16.flow import made_by, may_be_float, squared
+from onnxlint.analysis.fp16.formats import LARGEST
+from onnxlint.analysis.fp16.regions import kept_in_fp32
+from onnxlint.errors import UnknownError
+from onnxlint.model.graph import Node, Tensor
+from onnxlint.targets.fp16_schema import Condition, Fp16Limit, Fp16Rules
+
+Kernels = Iterable[Collection[str]]
+"""The nodes that compute in FP16, by name. Those that a toolchain fuses share an entry."""
+
+
+class Site(NamedTuple):
+    """A limit on a tensor, or on a sum inside the kernel that computes it."""
+
+    node: Node
+    """The first that holds the value in FP16."""
+    tensor: Tensor
+    limit: Fp16Limit
+
+
+@dataclass
+class Numerics:
+    rules: Fp16Rules
+    nodes: dict[Node, None]
+    """Those that compute in FP16, in order."""
+    exact: set[Tensor]
+    """Never rounded by themselves, because they are folded or fused away."""
+    stored: list[Site]
+    inner: list[Site]
+    rounding: Rounding
+
+
+def numerics_of(anatomy: Anatomy, rules: Fp16Rules, kernels: Kernels) -> Numerics:
+    graph, live = anatomy.graph, anatomy.live
+    kernel_of = {name: index for index, names in enumerate(kernels) for name in names}
+    wide = kept_in_fp32(graph, anatomy.divisions, rules.keeps_fp32)
+    nodes = {
+        node: None
+        for node in graph.nodes
+        if node.name in kernel_of and node not in wide and node.outputs[0] in live
+        if node.bodies or any(map(may_be_float, (*node.inputs, *node.outputs)))
+    }
+    exact = {tensor for node in nodes for tensor in _fused_away(node, live, kernel_of)}
+    limits = _Limits(rules)
+    stored, inner, seen = [], [], exact | anatomy.masks.tensors
+    for node in nodes:
+        # Once a BatchNormalization is folded, its output is the convolution's.
+        kernel = (node.op == "BatchNormalization" and folded_convolution(node, live)) or node
+        for tensor in (*node.inputs, *node.outputs):
+            if tensor in live and tensor not in seen and may_be_float(tensor):
+                seen.add(tensor)
+                limit = limits.on_output(kernel) if tensor.producer is node else limits.default
+                stored.append(Site(node, tensor, limit))
+        inner += [Site(node, node.outputs[0], limit) for limit in limits.inside(node)]
+    rounding = _rounding(anatomy, rules, nodes, exact, stored)
+    return Numerics(rules, nodes, exact, stored, inner, rounding)
+
+
+def _fused_away(node: Node, live: set[Tensor], kernel_of: dict[str, int]) -> Iterator[Tensor]:
+    for tensor in node.outputs:
+        users = {kernel_of.get(user.name) for user in tensor.consumers if user.name != node.name}
+        if users == {kernel_of[node.name]} and not tensor.is_output:
+            yield tensor
+    if node.op == "BatchNormalization":
+        yield from (tensor for tensor in node.inputs[1:] if tensor not in live)
+        if conv := folded_convolution(node, live):
+            yield from (*conv.inputs[1:], *conv.outputs)
+    elif (
+        "Quantize" in node.op or node.op.startswith("QLinear") or node.op in ("Resize", "Upsample")
+    ):
+        yield from node.inputs[1:]
+        yield from node.outputs[1:]
+    elif node.op == "Cast" and made_by(node.inputs[0], "MatMulInteger", "ConvInteger"):
+        for scaling in node.consumers:  # An integer kernel applies its scale before it stores.
+            yield from scaling.inputs
+
+
+def _rounding(
+    anatomy: Anatomy,
+    rules: Fp16Rules,
+    nodes: Collection[Node],
+    exact: set[Tensor],
+    stored: list[Site],
+) -> Rounding:
+    rounding = Rounding({}, {}, {t.name for t in anatomy.masks.tensors}, rules.nan_is_zero)
+    for node, tensor, limit in stored:
+        if tensor.producer is node:
+            rounding.results[tensor.name] = Ceiling(limit.max, limit.becomes)
+    for node in nodes:
+        for position, tensor in enumerate(node.inputs):
+            if tensor in exact or tensor.name in rounding.results or not may_be_float(tensor):
+                continue
+            if tensor in anatomy.masks.tensors:  # Their own rule reports what else they may become.
+                rounding.operands[node.index, position] = Ceiling(LARGEST, "largest")
+            elif node.op != "Gather":  # Rounding the rows that it takes is much cheaper.
+                beyond = "infinity" if tensor in anatomy.live else rules.large_constants
+                rounding.operands[node.index, position] = Ceiling(LARGEST, beyond)
+    return rounding
+
+
+class _Limits:
+    def __init__(self, rules: Fp16Rules) -> None:
+        self.default = Fp16Limit(source=rules.source)
+        self.by_op = defaultdict(list)
+        for limit in rules.limits.values():
+            for op in () if limit.off else limit.ops:
+                self.by_op[op].append(limit)
+
+    def on_output(self, node: Node) -> Fp16Limit:
+        own = (limit for limit in self._of(node) if limit.on == "output")
+        return min(own, key=lambda limit: limit.max, default=self.default)
+
+    def inside(self, node: Node) -> list[Fp16Limit]:
+        return [limit for limit in self._of(node) if limit.on != "output"]
+
+    def _of(self, node: Node) -> list[Fp16Limit]:
+        return [limit for limit in self.by_op.get(node.kind, ()) if _holds(limit.only, node)]
+
+
+def _holds(condition: Condition, node: Node) -> bool:
+    try:
+        return _CONDITIONS[condition](node)
+    except UnknownError:
+        return False
+
+
+def _several_taps(node: Node) -> bool:
+    """Whether each output is a sum of two or more products."""
+    return math.prod(node.inputs[1].dims[1:]) > 1
+
+
+def _offset_on_last_axis(node: Node) -> bool:
+    starts = node.get("starts")
+    pairs = zip(node.get("axes") or range(len(starts)), starts, strict=False)
+    return any(start and (axis == -1 or axis == node.inputs[0].rank - 1) for axis, start in pairs)
+
+
+def _feeds_softmax(node: Node) -> bool:
+    """Attention scores: directly, or through one arithmetic op or Reshape and then a Where."""
+    users = node.consumers
+    for between in (("Add", "Sub", "Mul", "Div", "Reshape"), ("Where",)):
+        users += [after for user in users if user.op in between for after in user.consumers]
+    return not any(t.fixed for t in node.inputs) and any(user.op == "Softmax" for user in users)
+
+
+_CONDITIONS: dict[Condition, Callable[[Node], bool]] = {
+    "always": lambda node: True,
+    "several-taps": _several_taps,
+    "offset-on-last-axis": _offset_on_last_axis,
+    "feeds-softmax": _feeds_softmax,
+    "squares": lambda node: squared(node) is not None,
+}

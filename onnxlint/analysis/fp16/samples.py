@@ -1,0 +1,66 @@
+"""Real inputs, from the files that the user names."""
+
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from onnxlint.analysis.fp16.formats import FLOATS
+from onnxlint.analysis.fp16.inputs import fed_as
+from onnxlint.analysis.fp16.probes import Feed
+from onnxlint.errors import UsageError
+from onnxlint.model.graph import Tensor
+from onnxlint.model.weights import Array
+
+
+def read_sample(path: str, inputs: list[Tensor]) -> list[Feed]:
+    """The feeds in one file: several if its arrays are stacked, none if it is another model's."""
+    arrays = _arrays(Path(path))
+    if len(inputs) == 1 and list(arrays) == ["arr_0"]:  # What NumPy calls an unnamed array.
+        arrays = {inputs[0].name: arrays["arr_0"]}
+    missing = [tensor.name for tensor in inputs if tensor.name not in arrays]
+    if len(missing) == len(inputs):
+        return []
+    if missing:
+        raise UsageError(f"{path}: no array for input {missing[0]!r}")
+    stacks = {tensor.name: _stack(arrays[tensor.name], tensor, path) for tensor in inputs}
+    if len({len(stack) for stack in stacks.values()}) > 1:
+        raise UsageError(f"{path}: its arrays hold different numbers of samples")
+    count = len(stacks[inputs[0].name])
+    return [{name: stack[i, ...] for name, stack in stacks.items()} for i in range(count)]
+
+
+def _arrays(path: Path) -> dict[str, Array]:
+    try:
+        with path.open("rb") as stream:
+            loaded = np.load(stream, allow_pickle=False)
+            return {"arr_0": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror or error}") from None
+    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error):
+        raise UsageError(f"{path}: not plain arrays as numpy.savez writes them") from None
+
+
+def _stack(array: Array, tensor: Tensor, path: str) -> Array:
+    """The array with a leading axis that counts samples."""
+    if not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":
+        raise UsageError(f"{path}: {tensor.name!r} does not hold numbers")
+    with np.errstate(all="ignore"):
+        given, array = array, array.astype(fed_as(tensor.dtype), order="C")
+    if tensor.dtype not in FLOATS and not np.array_equal(given, array):
+        raise UsageError(f"{path}: {tensor.name!r} has values that are not {tensor.dtype}")
+    # As it is, stacked, without its batch axis, or a batch for a model that takes one at a time.
+    for stack in (array[None], array, array[None, None], np.atleast_1d(array)[:, None]):
+        if stack.ndim and len(stack) and _fits(stack.shape[1:], tensor):
+            return stack
+    raise UsageError(
+        f"{path}: {tensor.name!r} has shape {list(array.shape)}, but the model takes {tensor.type}"
+    )
+
+
+def _fits(shape: tuple[int, ...], tensor: Tensor) -> bool:
+    if tensor.shape is None:
+        return True
+    pairs = zip(shape, tensor.shape, strict=False)
+    return len(shape) == tensor.rank and all(a == b or not isinstance(b, int) for a, b in pairs)

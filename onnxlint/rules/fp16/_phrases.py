@@ -1,0 +1,68 @@
+"""How the FP16 rules word numbers, inputs and effects."""
+
+import math
+
+from onnxlint.analysis.fp16.inputs import SIGNALS, Input, Kind
+from onnxlint.analysis.fp16.prober import Stimulus
+from onnxlint.analysis.fp16.survey import Survey
+from onnxlint.wording import listing
+
+
+def number(value: float, digits: int = 3) -> str:
+    """In full where FP16 could hold it, as 65504; else as 1.2e9."""
+    if 10 ** (digits - 1) <= abs(value) < 1e5:
+        return f"{value:.0f}"
+    mantissa, _, exponent = f"{value:.{digits}g}".partition("e")
+    return f"{mantissa}e{int(exponent)}" if exponent else mantissa
+
+
+def ranges(inputs: list[Input]) -> str:
+    """As ` with images in -1..1 (assumed)`."""
+    spans = [_range(spec) for spec in inputs if spec.kind in (*SIGNALS, Kind.TOKENS)]
+    return f" with {listing(spans, most=3)}" if spans else ""
+
+
+def _range(spec: Input) -> str:
+    low, high = (number(end, 4) for end in (spec.range.low, spec.range.high))
+    text = f"{_sized(spec)} in {low}..{high}"
+    text += " before its mean and std" if spec.range.mean or spec.range.std else ""
+    return (
+        text if spec.origin == "declared" or spec.kind is Kind.TOKENS else f"{text} ({spec.origin})"
+    )
+
+
+def _sized(spec: Input) -> str:
+    return f"{spec.name}={'x'.join(map(str, spec.shape))}" if spec.is_dynamic else spec.name
+
+
+def chosen_shapes(found: Survey, stimulus: Stimulus) -> str:
+    chosen = [_sized(spec) for spec in _probed(found, stimulus) if spec.is_dynamic]
+    return f" with {listing(chosen, most=3)}" if chosen else ""
+
+
+def _probed(found: Survey, stimulus: Stimulus) -> list[Input]:
+    return found.inputs if stimulus.kind != "sample" else []
+
+
+def on(found: Survey, stimulus: Stimulus) -> str:
+    return f"on {stimulus.name}{ranges(_probed(found, stimulus))}"
+
+
+def guessed(found: Survey) -> list[str]:
+    """The inputs whose range neither the user nor the model gave."""
+    unsure = ("assumed", "from the samples")
+    return [spec.name for spec in found.inputs if spec.kind in SIGNALS and spec.origin in unsure]
+
+
+def with_range_advice(found: Survey, stimulus: Stimulus, help: str) -> str:
+    if stimulus.kind == "sample" or not (names := guessed(found)):
+        return help
+    return f"{help}. If the range is wrong, pass --input-range {names[0]}=LOW:HIGH"
+
+
+def effect(output_error: float | None) -> str:
+    if output_error is None:
+        return "the effect on the output could not be emulated"
+    if math.isinf(output_error):
+        return "in emulated FP16 the output is not finite"
+    return f"in emulated FP16 the output is finite but wrong (relative error {output_error:.2g})"

@@ -1,0 +1,68 @@
+"""The survey that the FP16 rules share, and the line that sums it up."""
+
+from onnxlint.analysis.fp16.formats import LARGEST, ROUNDS_TO_ZERO
+from onnxlint.analysis.fp16.hazards import large_weights, loud_rows
+from onnxlint.analysis.fp16.survey import Survey, survey
+from onnxlint.progress import progress
+from onnxlint.results import Finding, Fp16
+from onnxlint.rules import rule_files
+from onnxlint.rules.context import Context
+from onnxlint.rules.fp16._phrases import number, ranges
+from onnxlint.rules.selection import select
+from onnxlint.wording import plural
+
+
+def survey_of(context: Context) -> Survey | None:
+    """None where no node computes in FP16, or no FP16 rule is selected."""
+    key = "fp16 survey", context.target, repr(context.settings)
+    found = context.model.once(key, lambda: _survey(context))
+    if found and not context.fp16:
+        context.fp16, context.peaks = _summary(found), found.peaks
+    return found
+
+
+def _survey(context: Context) -> Survey | None:
+    placement, rules = context.placement, context.target.profile.fp16
+    stand_ins = [Finding(rule, "error", "") for rule in rule_files() if rule.startswith("fp16-")]
+    if not (rules and placement.in_fp16 and placement.on_device):
+        return None
+    if not select(stand_ins, context.settings):
+        return None
+    kernels = [node.origins or (node.name,) for node in placement.on_device]
+    with progress(f"{context.model.name}: checking FP16 range"):
+        found = survey(context.model, rules, kernels, context.settings)
+    return found if found.numerics.nodes else None
+
+
+def _summary(found: Survey) -> Fp16:
+    anatomy, numerics, closest = found.anatomy, found.numerics, found.closest
+    in_constants = any(large_weights(anatomy, numerics, found.peaks)) or any(
+        loud_rows(anatomy, numerics)
+    )
+    if not closest:
+        why = found.stopped_by or ("no node could be run" if found.traces else "--static")
+        constants = "a constant overflows" if in_constants else "constants are in range"
+        if anatomy.constants.unreadable:
+            return Fp16("nothing", f"overflow not checked: {why}", LARGEST)
+        return Fp16("constants", f"{constants}; activations not checked: {why}", LARGEST)
+
+    headroom = 1 / closest.excess if closest.peak > ROUNDS_TO_ZERO else None
+    if found.overflow:
+        verdict = f"overflow at {found.overflow.readings[0].site.node.name}"
+        verdict += ", absorbed" if found.overflow.absorbed else ""
+    elif in_constants:
+        verdict = "a constant overflows"
+    elif risky := [site.node for site, _, _ in found.inner if site.limit.severity != "note"]:
+        verdict = f"a sum inside {risky[0].name} passes its limit"
+    else:
+        verdict = "overflow: none seen"
+        verdict += f", headroom {number(headroom, 2)}x" if headroom else ""
+    verdict += f"; underflow at {found.underflow.node.name}" if found.underflow else ""
+    samples = sum(stimulus.kind == "sample" for stimulus in found.traces)
+    runs = plural(len(found.traces) - samples, "probe")
+    runs += f" and {plural(samples, 'sample')}" if samples else ""
+    summary = f"{verdict}, on {runs}{ranges(found.inputs)}"
+    if unchecked := len(found.missed) + found.in_control_flow:
+        total = len(numerics.nodes) + found.in_control_flow
+        summary = f"{unchecked:,} of {plural(total, 'node')} not checked; in the rest, {summary}"
+    return Fp16("probes", summary, closest.site.limit.max if closest.peak else LARGEST, headroom)

@@ -1,0 +1,67 @@
+"""Whole numbers above 2048 pass through FP16, which rounds them.
+
+## Why it matters
+FP16 holds every integer only up to 2048. An index that is cast to float, divided and cast back
+lands on the wrong element, and a count in an FP16 accumulator stops growing.
+
+## What to do
+Keep index arithmetic in integers, with Div and Mod on the integer type, or move it out of the
+model. `--input-range` tells onnxlint how large an integer input gets.
+"""
+
+from collections.abc import Iterator
+
+from onnxlint.analysis.fp16.formats import LARGEST_EXACT_INTEGER
+from onnxlint.analysis.fp16.hazards import integer_paths
+from onnxlint.analysis.fp16.survey import Survey
+from onnxlint.results import Finding
+from onnxlint.rules.context import Context, finding
+from onnxlint.rules.fp16._phrases import number, on
+from onnxlint.rules.fp16._survey import survey_of
+
+RULE = "fp16-precision"
+
+
+def check(context: Context) -> Iterator[Finding]:
+    if found := survey_of(context):
+        yield from _casts(context, found)
+        yield from _counts(context, found)
+
+
+def _casts(context: Context, found: Survey) -> Iterator[Finding]:
+    large, unbounded = {}, []
+    for cast, bound in integer_paths(found.anatomy, found.numerics, context.settings.input_ranges):
+        size = found.peaks.get(cast.outputs[0].name, 0) if bound is None else bound
+        if size > LARGEST_EXACT_INTEGER:
+            large[cast] = size
+        elif bound is None and cast.inputs[0].is_input:
+            unbounded.append(cast)
+    if large or unbounded:
+        which = f"up to {number(next(iter(large.values())))}" if large else "of unknown size"
+        yield finding(
+            RULE,
+            "warning" if large else "note",
+            f"integers {which} are cast to float and back; FP16 rounds those above "
+            f"{LARGEST_EXACT_INTEGER}",
+            large or unbounded,
+            help="compute with Div and Mod on the integers themselves",
+            source=context.target.source(found.numerics.rules.source),
+            cause="cast",
+        )
+
+
+def _counts(context: Context, found: Survey) -> Iterator[Finding]:
+    if counts := [
+        reading for reading in found.inner if reading.site.limit.on == "whole-number-sum"
+    ]:
+        (node, _, limit), peak, stimulus = counts[0]
+        yield finding(
+            RULE,
+            limit.severity,
+            f"{node.op} adds whole numbers up to {number(peak)} {on(found, stimulus)}; "
+            f"its FP16 accumulator is exact only up to {number(limit.max)}",
+            [reading.site.node for reading in counts],
+            help=limit.help or "if the sum must be exact, keep this node in FP32",
+            source=context.target.source(limit.source),
+            cause="sum",
+        )

@@ -1,0 +1,48 @@
+import numpy as np
+from onnx.reference import ReferenceEvaluator
+
+from onnxlint.model.interpreter import Interpreter
+from onnxlint.model.model import read_model
+from tests.support import parse, read, save
+
+
+def test_every_tensor_agrees_with_onnxs_reference(tmp_path):
+    model = parse("""g (float[1,3,8,8] x) => (y) <float[32,3,5,5] w = {...}, float top = {0.5}> {
+        c = Conv(x, w)
+        clipped = Clip(c, "", top)
+        a, b = Split<axis = 1>(clipped)
+        square = Mul(a, a)
+        parts = SequenceConstruct(square, b)
+        y = ConcatFromSequence<axis = 0>(parts)
+    }""")
+    feed = {"x": np.random.default_rng(0).random((1, 3, 8, 8), np.float32)}
+    expected = ReferenceEvaluator(model).run(None, feed, intermediate=True)
+    steps = list(Interpreter(read_model(save(tmp_path / "m.onnx", model)).graph).run(feed))
+    assert len(steps) == 6
+    for step in steps:
+        for tensor, value in zip(step.node.outputs, step.results, strict=True):
+            np.testing.assert_allclose(value, expected[tensor.name], atol=1e-5)
+
+
+def test_weights_are_computed_just_before_their_use():
+    model = read("""g (float[1] x) => (y) <float[1] a = {1}, float[1] b = {2}> {
+        wa = Neg(a)
+        wb = Neg(b)
+        first = Add(x, wa)
+        y = Add(first, wb)
+    }""")
+    steps = list(Interpreter(model.graph).run({"x": np.zeros(1, np.float32)}))
+    assert [step.node.name for step in steps] == ["wa", "first", "wb", "y"]
+    assert steps[-1].results[0].tolist() == [-3]
+
+
+def test_a_failure_stops_only_what_depends_on_it():
+    model = read("""g (float[N] x) => (y, z) <int64[1] five = {5}> {
+        bad = Reshape(x, five)
+        y = Neg(bad)
+        z = Neg(x)
+    }""")
+    bad, after, beside = Interpreter(model.graph).run({"x": np.ones(2, np.float32)})
+    assert "cannot be reshaped" in bad.failure
+    assert (after.results, after.failure) == ([], "")
+    assert beside.results[0].tolist() == [-1, -1]

@@ -71,6 +71,8 @@ def find_masks(graph: Graph, live: set[Tensor], extents: dict[Tensor, Extent]) -
                 origins |= dict.fromkeys(results, origins[tensor])
                 mask = masks.applied.get(tensor) or Mask(origins[tensor], node, tensor)
                 masks.applied |= {result: mask for result in results if result in live}
+        if node.kind == "Attention":  # Its last output is the scores, with a mask of its own.
+            masks.tensors.update(filter(None, node.results[3:]))
     masks.tensors.update(origins)
     return masks
 

@@ -1,0 +1,86 @@
+"""`onnxlint fix`: read, rewrite, compare and write."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from onnxlint.errors import ModelError
+from onnxlint.files import check_output
+from onnxlint.fixes.engine import Engine, Stage, State
+from onnxlint.fixes.verify import Check, verify
+from onnxlint.fixes.write import write_model
+from onnxlint.model.model import Model
+from onnxlint.results import Result
+from onnxlint.rewrites.catalogue import REWRITES, Rewrite
+from onnxlint.rewrites.search import Search
+from onnxlint.settings import Settings
+from onnxlint.targets.target import Target
+from onnxlint.wording import listing
+
+
+@dataclass
+class Fixed:
+    before: Result
+    after: Result
+    changes: list[tuple[str, int, str]]
+    """Each rewrite's name, the nodes that it replaced, and what it does."""
+    declined: dict[str, str]
+    on_request: list[Rewrite]
+    """Inexact rewrites that would do more."""
+    check: Check | None
+    """None where no node and no version changed."""
+    files: list[Path]
+
+
+def fix(
+    model: Model, target: Target, settings: Settings, output: Path, rewrites: list[Rewrite]
+) -> Fixed:
+    """Raises OnnxlintError, and then nothing is written."""
+    sources = [*model.files, *map(Path, settings.samples)]
+    check_output(output, sources)
+    if model.missing_data:
+        files = listing(model.missing_data, most=2)
+        raise ModelError(f"{model.name}: its weights in {files} are missing or cut short")
+    for node, problem in model.graph.resolved.conflicts[:1]:
+        raise ModelError(f"{model.name}: {node.op} {node.name!r} cannot run: {problem}")
+    with tempfile.TemporaryDirectory(prefix="onnxlint-", ignore_cleanup_errors=True) as scratch:
+        engine = Engine(target, settings, rewrites, Path(scratch).resolve())
+        first, last = engine.run(model)
+        check = verify(last.stages, settings) if last.stages else None
+        graph = last.context.model.graph
+        written = write_model(
+            graph.model, graph.folder, output, sources, apart=len(model.files) > 1
+        )
+        on_request = _on_request(last, rewrites)
+    changes = [*_on_reading(model), *_changes(last.stages)]
+    return Fixed(first.result, last.result, changes, engine.declined, on_request, check, written)
+
+
+def _on_reading(model: Model) -> Iterator[tuple[str, int, str]]:
+    if model.pinned:
+        yield "pin-shapes", 0, "The inputs take the sizes that were given"
+    if model.stale_shapes:
+        yield "refresh-shapes", 0, "Stored shapes that were wrong are inferred again"
+
+
+def _changes(stages: list[Stage]) -> Iterator[tuple[str, int, str]]:
+    counts = Counter[Rewrite]()
+    for stage in stages:
+        counts[stage.rewrite] += sum(len(patch.old) for patch in stage.patches)
+    for rewrite, count in counts.items():
+        caveat = f". Not exact: {rewrite.changes}" if rewrite.changes else ""
+        yield rewrite.name, count, rewrite.summary + caveat
+
+
+def _on_request(state: State, used: list[Rewrite]) -> list[Rewrite]:
+    rules = {found.rule for found in state.result.findings}
+    unused = [one for one in REWRITES.values() if one.changes and one not in used]
+    on_nodes = {cure.rewrite for cure in Search(state.context).cures(unused)}
+    return [
+        one
+        for one in unused
+        if one in on_nodes
+        or (not rules.isdisjoint(one.rules.split()) and one.module.edit(state.context))
+    ]

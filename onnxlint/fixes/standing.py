@@ -1,0 +1,36 @@
+"""Whether one lint of a model is better than another."""
+
+from onnxlint.results import Result
+from onnxlint.rewrites.search import WORTH_A_SUBGRAPH
+
+_RUNS = {False: 0, None: 1, True: 2}
+
+
+def improvement(before: Result, after: Result) -> float:
+    """Above zero for a gain and below for a loss. The first measure that differs decides."""
+    for (old, step), (new, _) in zip(_measures(before), _measures(after), strict=True):
+        if abs(new - old) >= step:
+            return new - old
+    return 0
+
+
+def _measures(result: Result) -> list[tuple[float, float]]:
+    """Each with the smallest difference that counts. More is better."""
+    nodes, eligible = result.nodes, result.eligible
+    problems = result.failing("warning")
+    return [
+        (_RUNS[result.runs], 1),
+        (-len(result.failing("error")), 1),
+        (_share(result.compute_offloaded, nodes.offloaded, nodes.total), WORTH_A_SUBGRAPH),
+        (-len(result.subgraphs), 1),
+        (
+            _share(eligible.compute, eligible.nodes, nodes.total) if eligible else 0,
+            WORTH_A_SUBGRAPH,
+        ),
+        (nodes.offloaded - nodes.total, 1),
+        (-sum(len(found.nodes) or 1 for found in problems), 1),
+    ]
+
+
+def _share(compute: float | None, nodes: int, total: int) -> float:
+    return nodes / max(total, 1) if compute is None else compute

@@ -1,0 +1,54 @@
+"""An activation, ReduceL2 or BatchNormalization becomes the formula that defines it."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from onnxlint.model import parameters
+from onnxlint.model.graph import Node
+from onnxlint.rewrites.expression import FLOATS, Value, op
+
+
+def rewrite(node: Node) -> Iterator[Value]:
+    x = node.inputs[0]
+    if x.dtype not in FLOATS:
+        return
+    match node.op:
+        case "Gelu" if node.get("approximate") == "tanh":
+            inner = op("Mul", x, op("Add", op("Mul", op("Mul", x, x), 0.044715), 1))
+            yield _gated(x, op("Tanh", op("Mul", inner, math.sqrt(2 / math.pi))))
+        case "Gelu":
+            yield _gated(x, op("Erf", op("Div", x, math.sqrt(2))))
+        case "Swish":
+            alpha = node.get("alpha")
+            yield op("Mul", x, op("Sigmoid", x if alpha == 1 else op("Mul", x, alpha)))
+        case "Mish":  # tanh(softplus(x)) in terms of sigmoid(-x), which cannot overflow.
+            sigmoid = op("Sigmoid", op("Mul", x, -1))
+            square = op("Mul", sigmoid, sigmoid)
+            yield op("Mul", x, op("Div", op("Sub", 1, square), op("Add", square, 1)))
+        case "Softsign":
+            magnitude = op("Add", op("Relu", x), op("Relu", op("Mul", x, -1)))
+            yield op("Div", x, op("Add", magnitude, 1))
+        case "HardSigmoid":
+            line = op("Add", op("Mul", x, node.get("alpha")), node.get("beta"))
+            yield op("Clip", line, min=0, max=1)
+        case "ReduceL2" if axes := parameters.axes_from_end(node):
+            axes = tuple(axis + x.rank for axis in axes)
+            total = op("ReduceSum", op("Mul", x, x), axes=axes, keepdims=node.get("keepdims"))
+            yield op("Sqrt", total)
+        case "BatchNormalization" if not node.get("training_mode") and node.get("spatial", 1):
+            yield _scaled_and_shifted(node)
+
+
+def _gated(x: Value, sign: Value) -> Value:
+    return op("Mul", op("Mul", x, op("Add", sign, 1)), 0.5)
+
+
+def _scaled_and_shifted(node: Node) -> Value:
+    x = node.inputs[0]
+    scale, shift, mean, variance = (one.value.astype(float) for one in node.inputs[1:])
+    factor = scale / np.sqrt(variance + node.get("epsilon"))
+    shape = [-1] + [1] * (x.rank - 2)
+    factor, shift = (a.reshape(shape).astype(x.dtype) for a in (factor, shift - mean * factor))
+    return op("Add", op("Mul", x, factor), shift)

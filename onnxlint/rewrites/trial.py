@@ -1,0 +1,99 @@
+"""What a patch cures on a target: place the old nodes and the new ones, each by themselves."""
+
+from dataclasses import replace
+from typing import Any
+
+import onnx
+
+from onnxlint import vendors
+from onnxlint.errors import UnknownError
+from onnxlint.model.bounds import SMALL_ELEMENTS
+from onnxlint.model.build import build_graph
+from onnxlint.model.graph import Graph, Tensor
+from onnxlint.model.model import Model
+from onnxlint.rewrites import region
+from onnxlint.rewrites.patch import LOCAL, MALFORMED, Patch, renamed
+from onnxlint.rules.context import Context
+from onnxlint.rules.gain import Key
+from onnxlint.targets.reason import Reason
+
+_OUTSIDE = f"{LOCAL}outside"
+_Problems = dict[Key, tuple[Reason, bool]]
+"""Each with whether it comes from the second gate."""
+
+
+class _Sample(Model):
+    def optimised(self, *_: Any, **__: Any) -> Graph:
+        """A few nodes give the optimiser nothing to do, and it costs a child process."""
+        return self.graph
+
+
+def cured_by(context: Context, patch: Patch) -> set[Key]:
+    """Nothing, if the new nodes bring a problem as bad as the one that they cure."""
+    graph = context.model.graph
+    try:
+        old = _problems(context, region.before(graph, patch), patch.old_leaves, patch.outputs)
+        new: _Problems = {}
+        if old and not patch.same_as:
+            patched = region.after(graph, patch, SMALL_ELEMENTS)
+            new = _problems(context, patched, patch.leaves, patch.outputs)
+    except (UnknownError, *MALFORMED):
+        return set()
+    cured = old.keys() - new.keys()
+    worst = max((_weight(*old[key]) for key in cured), default=0)
+    return cured if all(_weight(*new[key]) < worst for key in new.keys() - old.keys()) else set()
+
+
+def _weight(reason: Reason, second_gate: bool) -> int:
+    if reason.effect == "risk":
+        return 1
+    return 2 if second_gate and reason.effect == "refused" else 3
+
+
+def _problems(
+    context: Context, model: onnx.ModelProto, leaves: list[Tensor], outputs: list[Tensor]
+) -> _Problems:
+    _surround(model.graph, leaves, outputs)
+    try:
+        model = onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError) as error:
+        raise UnknownError(str(error)) from None
+    graph = build_graph(model, context.model.graph.folder)
+    sample = _Sample(**vars(replace(context.model, graph=graph, _memo={})))
+    placement = vendors.place(sample, context.target)
+    return {
+        reason.key: (reason, second_gate)
+        for second_gate, table in ((True, placement.eligibility or {}), (False, placement.reasons))
+        for node, reasons in table.items()
+        if not node.name.startswith(_OUTSIDE)
+        for reason in reasons
+        if reason.effect != "note"
+    }
+
+
+def _surround(graph: onnx.GraphProto, leaves: list[Tensor], outputs: list[Tensor]) -> None:
+    """Give the nodes neighbours where they have some, since a few limits ask for the edge."""
+    by_name = {tensor.name: tensor for tensor in leaves}
+    inner: dict[str, str] = {}
+    first, last = [], []
+    for info in list(graph.input):
+        tensor = by_name[info.name]
+        if tensor.fixed and tensor.static and tensor.dtype:
+            graph.input.remove(info)
+            graph.initializer.append(region.without_data(tensor.name, tensor))
+        elif tensor.producer:
+            inner[tensor.name] = f"{_OUTSIDE} {tensor.name}"
+            first.append(_link(tensor.name, inner[tensor.name]))
+    for tensor in outputs:
+        if not tensor.is_output:
+            inner[tensor.name] = f"{_OUTSIDE} {tensor.name}"
+            last.append(_link(inner[tensor.name], tensor.name))
+    nodes = list(renamed(graph.node, inner))
+    for index, node in enumerate(nodes):
+        node.name = str(index)
+    graph.ClearField("node")
+    graph.node.extend([*first, *nodes, *last])
+
+
+def _link(source: str, result: str) -> onnx.NodeProto:
+    return onnx.helper.make_node("Identity", [source], [result], f"{_OUTSIDE} to {result}")

@@ -1,0 +1,1 @@
+"""Rewrites of a model as a whole: its versions, its constants and its precision."""

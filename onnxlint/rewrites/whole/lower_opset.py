@@ -1,0 +1,103 @@
+"""The opset drops to one that the toolchain loads; newer ops become their definitions."""
+
+from collections.abc import Hashable
+from pathlib import Path
+
+import onnx.inliner
+import onnx.version_converter
+from onnx.helper import make_node
+
+from onnxlint.errors import UnknownError
+from onnxlint.model.build import domain_of
+from onnxlint.model.graph import Graph, Node
+from onnxlint.model.schemas import schema_of
+from onnxlint.results import Finding
+from onnxlint.rewrites import region
+from onnxlint.rewrites.patch import LOCAL, Edit, Patch, renamed
+from onnxlint.rules.context import Context
+
+# Values that ONNX's converter passes over: the opset that brought each, and its older spelling.
+_NEW_VALUES = {
+    ("GridSample", "linear"): (20, "bilinear"),
+    ("GridSample", "cubic"): (20, "bicubic"),
+    ("Pad", "wrap"): (19, None),
+    ("Resize", "half_pixel_symmetric"): (19, None),
+}
+
+
+def cures(context: Context, finding: Finding) -> bool:
+    return finding.cause == "opset" and edit(context) is not None
+
+
+def edit(context: Context) -> Edit | None:
+    graph, target = context.model.graph.resolved, context.target
+    if "max-opset" not in target.profile.facts:
+        return None
+    if context.model.opsets.get("", 0) <= (opset := target.fact("max-opset")):
+        return None
+    patches, unchanged = [], set()
+    for node in graph.walk():
+        if node.domain or node.bodies or (node.schema.since or 0) <= opset:
+            continue
+        if (form := _form(node)) not in unchanged:
+            try:
+                patch = _lowered(graph, node, opset)
+            except (RuntimeError, UnknownError, onnx.version_converter.ConvertError):
+                return None
+            if patch:
+                patches.append(patch)
+            else:
+                unchanged.add(form)
+
+    def finish(proto: onnx.ModelProto, _folder: Path) -> None:
+        for entry in proto.opset_import:
+            entry.version = entry.version if domain_of(entry.domain) else opset
+
+    return Edit(patches, finish)
+
+
+def _form(node: Node) -> Hashable:
+    types = [tensor and tensor.dtype for tensor in (*node.operands, *node.results)]
+    return node.op, *types, *[item.SerializeToString() for item in node.proto.attribute]
+
+
+def _lowered(graph: Graph, node: Node, opset: int) -> Patch | None:
+    """None if the node means the same in the older opset."""
+    patch = Patch([node], list(node.outputs), list(dict.fromkeys(node.inputs)))
+    model = region.before(graph, patch)
+    model.graph.value_info.extend(region.value_info(t) for t in patch.leaves if t.fixed)
+    _respell(model.graph.node[0], opset)
+    if node.op == "GridSample" and opset >= 16 and node.inputs[0].rank == 4:  # It has no adapter.
+        converted = model
+    else:
+        if schema_of("", node.op, opset).since is None:
+            functions = [("", node.op)]
+            model = onnx.inliner.inline_selected_functions(
+                model, functions, inline_schema_functions=True
+            )
+        converted = onnx.version_converter.convert_version(model, opset)
+    given = {tensor.name for tensor in patch.leaves}
+    added = [item for item in converted.graph.initializer if item.name not in given]
+    nodes = [make_node("Constant", [], [item.name], value=item) for item in added]
+    nodes += converted.graph.node
+    if len(nodes) == 1 and _plain(nodes[0]) == _plain(node.proto):
+        return None
+    inner = {name for one in nodes for name in one.output} - {"", *node.proto.output}
+    patch.nodes = list(renamed(nodes, {name: LOCAL + name for name in inner}))
+    for one in patch.nodes:
+        one.ClearField("name")
+    return patch
+
+
+def _respell(node: onnx.NodeProto, opset: int) -> None:
+    for item in node.attribute:
+        since, older = _NEW_VALUES.get((node.op_type, item.s.decode(errors="replace")), (0, None))
+        if since > opset:
+            if older is None:
+                raise UnknownError(f"opset {opset} cannot express it")
+            item.s = older.encode()
+
+
+def _plain(node: onnx.NodeProto) -> object:
+    attributes = {item.name: onnx.helper.get_attribute_value(item) for item in node.attribute}
+    return node.op_type, list(node.input), attributes

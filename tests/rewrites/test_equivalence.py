@@ -1,0 +1,45 @@
+"""Every equivalent that a rewrite of a node yields computes the same, on seeded random models."""
+
+import os
+
+import onnx
+import pytest
+
+from onnxlint.fixes.apply import apply
+from onnxlint.fixes.compare import difference
+from onnxlint.model.model import read_model
+from onnxlint.model.runtime import RuntimeFailedError
+from onnxlint.rewrites.catalogue import REWRITES
+from onnxlint.rewrites.execute import execute
+from onnxlint.rewrites.patch import Edit
+from onnxlint.rewrites.search import candidates
+from tests.rewrites import forms
+from tests.support import save
+
+SEEDS = int(os.environ.get("ONNXLINT_TEST_SEEDS", "24"))
+
+
+@pytest.mark.parametrize("name", [name for name, rewrite in REWRITES.items() if rewrite.ops])
+def test_outputs_are_unchanged(name, tmp_path):
+    rewrite, matched = REWRITES[name], 0
+    for seed in range(SEEDS):
+        draw = forms.Draw(seed)
+        getattr(forms, name.replace("-", "_"))(draw)
+        proto = draw.model()
+        try:
+            expected = execute(proto, tmp_path, [draw.feed], seconds=60)
+        except RuntimeFailedError:  # Not every draw is a valid model.
+            continue
+        model = read_model(save(tmp_path / "model.onnx", proto))
+        nodes = [node for node in model.graph.resolved.nodes if node.op in rewrite.ops.split()]
+        patches = [patch for node in nodes for patch in candidates(rewrite, node)]
+        matched += bool(patches)
+        for patch in patches:
+            graph = apply(model, Edit([patch]), tmp_path).graph
+            story = f"seed {seed}: {onnx.printer.to_text(proto.graph)[-400:]}"
+            try:
+                outputs = execute(graph.model, graph.folder, [draw.feed], seconds=60)
+            except RuntimeFailedError as error:
+                pytest.fail(f"{error}; {story}")
+            assert difference(expected, outputs).relative < 1e-4, story
+    assert matched >= SEEDS // 4

@@ -8,6 +8,7 @@ import traceback
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from onnxlint import progress
 from onnxlint.config.job import Job
@@ -26,6 +27,7 @@ class Outcome:
     read: bool = False
     input_names: frozenset[str] = frozenset()
     dim_names: frozenset[str] = frozenset()
+    files: frozenset[Path] = frozenset()
 
 
 def run_jobs(
@@ -72,7 +74,7 @@ def lint_job(job: Job, quiet: bool) -> Outcome:
     with _recorded(outcome, name):
         model = read_model(job.path, job.settings.shapes, job.settings.dims)
         model.name = name
-        outcome.read = True
+        outcome.read, outcome.files = True, model.files
         outcome.input_names, outcome.dim_names = model.input_names, model.dim_names
         for target in job.targets:
             with _recorded(outcome, name, f"{target.name}: "):

@@ -3,25 +3,27 @@
 import shlex
 import sys
 from argparse import Namespace
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
 from onnxlint import files
-from onnxlint.batch import printable_path, run_jobs
+from onnxlint.batch import Outcome, printable_path, run_jobs
 from onnxlint.cli import complain
 from onnxlint.cli.arguments import choices_of, config_for
 from onnxlint.cli.lint_flags import make_parser
 from onnxlint.cli.paths import models_in
 from onnxlint.config.choices import Choices
-from onnxlint.config.job import Job, check_options, make_job, unknown_names
+from onnxlint.config.job import Job, check_options, likely_typos, make_job, unknown_names
 from onnxlint.errors import UsageError
 from onnxlint.report import WITH_LAYERS, Run, render
 from onnxlint.report.terminal import Terminal
 from onnxlint.results import Failure, Report
 
 _FORMAT_OF = {".json": "json", ".sarif": "sarif", ".md": "markdown", ".html": "html"}
+_INPUT_SUFFIXES = (".onnx", ".data", ".onnx_data", ".npz", ".toml", ".prototxt")
 _MAX_SECONDS = 10**6
 
 
@@ -39,22 +41,23 @@ def main(argv: list[str]) -> int:
     paths = _paths(args, report)
     outputs = _outputs(args, paths)
     jobs: list[Job] = []
+    given = Choices()
     try:
         given = choices_of(args)
         layers = any(format in WITH_LAYERS for _, format in outputs)
         jobs = _jobs(args, given, paths, report, layers=layers)
     except UsageError as error:
         report.errors.append(Failure("", printable_path(str(error))))
-    _check_outputs(outputs, jobs)
-    failing = _lint(args, given, jobs, report) if jobs else False
+    outcomes = run_jobs(jobs, workers=args.jobs, seconds=args.timeout)
+    _collect(given, jobs, outcomes, report)
 
     for failure in report.errors:
         complain(f"{failure.model}: {failure.message}" if failure.model else failure.message)
     configs = dict.fromkeys(printable_path(str(job.config)) for job in jobs if job.config)
     run = Run(printable_path(shlex.join(["onnxlint", *argv])), list(configs), args.all)
     for path, format in outputs:
-        _write(path, format, report, run)
-    return 2 if report.errors else int(failing)
+        _write(path, format, report, run, _inputs(jobs, outcomes))
+    return 2 if report.errors else int(any(map(_fails, jobs, outcomes)))
 
 
 def _paths(args: Namespace, report: Report) -> dict[str, bool]:
@@ -73,22 +76,17 @@ def _outputs(args: Namespace, models: dict[str, bool]) -> list[tuple[str | None,
     """Each file, or None for stdout, with its format."""
     output = None if args.output == "-" else args.output
     format = args.format or _FORMAT_OF.get(Path(output or "").suffix.lower(), "text")
-    if output and args.html and Path(output).resolve() == Path(args.html).resolve():
-        raise UsageError("--output and --html name the same file")
-    for path in filter(None, (output, args.html)):
+    extras = [(path, name) for name in ("html", "sarif", "markdown") if (path := vars(args)[name])]
+    outputs = [(output, format), *extras]
+    paths = [path for path, _ in outputs if path]
+    if len({Path(path).resolve() for path in paths}) < len(paths):
+        raise UsageError("two reports cannot be written to one file")
+    for path in paths:
         files.check_output(path, models)
         # As in `onnxlint --html *.onnx`, where the first model would be taken for the report.
-        if Path(path).suffix.lower() in (".onnx", ".npz", ".toml", ".data", ".onnx_data"):
+        if Path(path).suffix.lower() in _INPUT_SUFFIXES:
             raise UsageError(f"cannot write a report to {path}: that is the name of an input")
-    return [(output, format), *[(args.html, "html")] * bool(args.html)]
-
-
-def _check_outputs(outputs: list[tuple[str | None, str]], jobs: list[Job]) -> None:
-    named = (value for job in jobs for value in (*job.settings.samples, *job.options.values()))
-    inputs = {value for value in named if isinstance(value, str) and len(value) < 255}
-    for path, _ in outputs:
-        if path:
-            files.check_output(path, inputs)
+    return outputs
 
 
 def _jobs(
@@ -112,24 +110,38 @@ def _jobs(
     return jobs
 
 
-def _lint(args: Namespace, given: Choices, jobs: list[Job], report: Report) -> bool:
-    """Fills the report, and returns whether a finding is at its model's failing level."""
-    outcomes = run_jobs(jobs, workers=args.jobs, seconds=args.timeout)
+def _collect(given: Choices, jobs: list[Job], outcomes: list[Outcome], report: Report) -> None:
     for outcome in outcomes:
         report.results += outcome.results
         report.errors += outcome.errors
-    if all(outcome.read for outcome in outcomes):  # Otherwise the unread one may have the name.
+    if outcomes and all(outcome.read for outcome in outcomes):  # An unread one may have the name.
         report.errors += (Failure("", str(error)) for error in unknown_names(given, outcomes))
-    return any(
-        job.fail_on != "never" and result.failing(job.fail_on)
-        for job, outcome in zip(jobs, outcomes, strict=True)
-        for result in outcome.results
-    )
+    if not report.errors:
+        for job, outcome in zip(jobs, outcomes, strict=True):
+            for message in likely_typos(job, outcome, given):
+                complain(message, "warning")
 
 
-def _write(path: str | None, format: str, report: Report, run: Run) -> None:
+def _fails(job: Job, outcome: Outcome) -> bool:
+    level = job.fail_on
+    return level != "never" and any(result.failing(level) for result in outcome.results)
+
+
+def _inputs(jobs: list[Job], outcomes: list[Outcome]) -> Iterator[files.StrPath]:
+    """Lazy, as they matter only where an output exists already."""
+    for job, outcome in zip(jobs, outcomes, strict=True):
+        yield from outcome.files
+        yield from job.settings.samples
+        for target in job.targets:
+            options = target.profile.options
+            yield from (str(v) for k, v in target.given.items() if options[k].type == "path")
+
+
+def _write(
+    path: str | None, format: str, report: Report, run: Run, inputs: Iterable[files.StrPath]
+) -> None:
     if path:
-        with files.writing(path) as stream:
+        with files.writing(path, inputs) as stream:
             stream.write(render(format, report, run).encode())
     elif format == "text":
         sys.stdout.write(render(format, report, replace(run, terminal=Terminal.of(sys.stdout))))

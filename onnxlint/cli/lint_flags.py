@@ -40,6 +40,8 @@ def make_parser() -> Parser:
     add("--format", choices=FORMATS, metavar="FORMAT", help=", ".join(FORMATS))
     add("-o", "--output", metavar="FILE", help="write to this file; its ending sets the format")
     add("--html", metavar="FILE", help="also write the HTML report")
+    add("--sarif", metavar="FILE", help="also write SARIF")
+    add("--markdown", metavar="FILE", help="also write Markdown")
     add("--all", action="store_true", help="show every finding in full")
 
     add = parser.add_argument_group("what fails").add_argument

@@ -12,7 +12,7 @@ from onnxlint.targets import catalogue
 from onnxlint.targets.phrases import limit_text, value_text
 from onnxlint.targets.schema import Gate, Limit, Option
 from onnxlint.targets.target import Target, load_target, releases_of
-from onnxlint.wording import listing, size
+from onnxlint.wording import listing
 
 _EXAMPLES = """\
 examples:
@@ -85,7 +85,7 @@ def _target(target: Target, terminal: Terminal) -> Iterator[Block]:
             lines += terminal.wrap(option.help + _takes(option), "      ", style="dim")
         yield lines
     for subject, gate in _gates(target).items():
-        yield from _gate(subject, gate, terminal)
+        yield _gate(subject, gate, terminal)
     if profile.sources:
         lines = [terminal.paint("Sources", "bold")]
         for source in map(target.source, profile.sources):
@@ -98,8 +98,11 @@ def _target(target: Target, terminal: Terminal) -> Iterator[Block]:
 def _value(value: object, option: Option) -> str:
     if isinstance(value, tuple):
         return ",".join(value)
-    if isinstance(value, int):
-        return size(value).replace(" ", "") if option.type == "size" else str(int(value))
+    if isinstance(value, int) and option.type == "size":  # Exactly, so that it can be pasted.
+        units = {"GiB": 2**30, "MiB": 2**20, "KiB": 2**10, "": 1}
+        return next(f"{value // n}{unit}" for unit, n in units.items() if value % n == 0)
+    if isinstance(value, bool):
+        return str(int(value))
     return "" if value is None else str(value)
 
 
@@ -116,23 +119,22 @@ def _gates(target: Target) -> dict[str, Gate]:
     return {gate.subject or name: gate for name, gate in gates.items()}
 
 
-def _gate(subject: str, gate: Gate, terminal: Terminal) -> Iterator[Block]:
-    by_limits = defaultdict(list)
+def _gate(subject: str, gate: Gate, terminal: Terminal) -> Block:
+    """Ops that have the same limits stand together."""
+    plain, unsupported = ("no limits of their own",), ("not supported",)
+    groups: dict[tuple[str, ...], list[str]] = defaultdict(list, {plain: [], unsupported: []})
     for name, op in sorted(gate.ops.items()):
-        limits = "; ".join(limit_text(*item) for item in _active(op.limits).items())
-        by_limits[limits if op.supported else "not supported"].append(name)
+        groups[(_texts(op.limits) or plain) if op.supported else unsupported].append(name)
     lines = [terminal.paint(f"Ops: {subject}", "bold")]
-    if every := _active(gate.every_op):
-        text = "; ".join(limit_text(*item) for item in every.items())
-        lines += terminal.wrap(text, "  every op: ", label_style="note", hang=6)
-    for limits, names in sorted(by_limits.items(), key=lambda item: bool(item[0])):
-        label, text = (", ".join(names), limits) if limits else ("no limits of their own", "")
-        if len(label) > 24 or not limits:
-            lines += terminal.wrap(", ".join(names), "  ", style="note", hang=2)
-            lines += terminal.wrap(text or label, "      ")
-        else:
-            lines += terminal.wrap(text, f"  {label}: ", label_style="note", hang=6)
-    yield lines + terminal.wrap(_UNLISTED[gate.unlisted], "  ")
+    for limits, names in [(_texts(gate.every_op), ["Every op"]), *groups.items()]:
+        if limits and names:
+            lines += terminal.wrap(", ".join(names), "  ", style="note")
+            lines += (line for text in limits for line in terminal.wrap(text, " " * 6, hang=8))
+    return lines + terminal.wrap(_UNLISTED[gate.unlisted], "  ")
+
+
+def _texts(limits: dict[str, Limit]) -> tuple[str, ...]:
+    return tuple(limit_text(name, limit) for name, limit in _active(limits).items())
 
 
 def _op(target: Target, wanted: str, terminal: Terminal) -> Iterator[Block]:

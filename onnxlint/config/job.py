@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Protocol
 
@@ -44,7 +45,7 @@ class Named(Protocol):
 def make_job(path: str, given: Choices, config: Config | None) -> Job:
     """Options that its targets lack are left out; `check_options` finds the misspelt ones."""
     choices = layered([*(config.layers(path) if config else ()), given])
-    if choices.targets is None:
+    if not choices.targets:
         raise UsageError(
             "no target: pass --target NAME, or set `targets` in onnxlint.toml. "
             "`onnxlint targets` lists them"
@@ -76,7 +77,7 @@ def check_options(given: Choices, jobs: Iterable[Job]) -> None:
             raise unknown_name("option", name, known)
 
 
-def unknown_names(given: Choices | Settings, models: Iterable[Named]) -> Iterator[UsageError]:
+def unknown_names(given: Choices, models: Iterable[Named]) -> Iterator[UsageError]:
     """An input or a dimension is an error only if no model of the call has it."""
     models = list(models)
     inputs = sorted({name for model in models for name in model.input_names})
@@ -91,6 +92,17 @@ def unknown_names(given: Choices | Settings, models: Iterable[Named]) -> Iterato
             )
         elif name not in dims:
             yield unknown_name("dimension", name, dims)
+
+
+def likely_typos(job: Job, model: Named, given: Choices) -> Iterator[str]:
+    """A file serves many models, so a name that one lacks is suspect only if it nearly has it."""
+    settings, flags = job.settings, {*given.shapes, *given.input_ranges, *given.dims}
+    inputs, dims = model.input_names, model.dim_names
+    tables = {*settings.shapes}, {*settings.input_ranges}, {*settings.dims}
+    for names, known in zip(tables, (inputs, inputs, dims), strict=True):
+        for name in sorted(names - known - flags):
+            if near := get_close_matches(name, known - names, n=1, cutoff=0.8):
+                yield f"{job.config}: {name!r} is not used for {job.path}, which has {near[0]!r}"
 
 
 def _targets(specs: tuple[str, ...], options: dict[str, object]) -> list[Target]:

@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from pathlib import Path
 
+from onnxlint.report.terminal import safe
 from onnxlint.results import SEVERITIES, Finding, Pool, Report, Result, Severity
 from onnxlint.wording import listing, percent, plural, size
 
@@ -20,7 +22,8 @@ def verdict(result: Result) -> str:
         return "Does not run" if result.runs is False else "May not run"
     if not result.subgraphs:
         return "Runs, but on the CPU" if result.nodes.total > result.nodes.unchecked else "Runs"
-    return f"Runs, in {plural(len(result.subgraphs), 'subgraph')}"
+    errors = f", with {tally(result.failing())}" if result.failing() else ""
+    return f"Runs, in {plural(len(result.subgraphs), 'subgraph')}{errors}"
 
 
 def tone(result: Result) -> str:
@@ -49,7 +52,9 @@ def offload(result: Result) -> str:
     if count in (0, nodes.offloaded):
         second = "and" if count else f"but none {'would be' if result.runs is False else 'is'}"
         return f"{lead} {be} handed to {first}, {second} eligible for {device}.{unchecked}"
-    eligible = _amount(count, nodes.total, result.eligible.compute)
+    eligible = _amount(count, nodes.total, result.eligible.compute).replace(
+        f" of {nodes.total:,} nodes", " node" + "s" * (count > 1)
+    )
     return f"{lead} {be} handed to {first}; {eligible} {be} eligible for {device}.{unchecked}"
 
 
@@ -72,6 +77,16 @@ def pool_text(pool: Pool) -> str:
 def known_pools(result: Result) -> list[Pool]:
     """Nothing is worth showing where nothing is offloaded."""
     return [pool for pool in result.memory.pools if pool.bytes is not None and result.subgraphs]
+
+
+def memory_heading(pools: list[Pool]) -> str:
+    return "Memory (estimate)" if any(pool.estimate for pool in pools) else "Memory"
+
+
+def from_here(model: str) -> str:
+    """The path as a repository names it, where it is below the working folder."""
+    path = Path(model)
+    return (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()
 
 
 def where(finding: Finding, most: int = 1) -> str:
@@ -98,6 +113,18 @@ def evidence(finding: Finding) -> tuple[str, str] | None:
 
 def details(finding: Finding) -> list[tuple[str, str]]:
     return [*advice(finding), *filter(None, [evidence(finding)])]
+
+
+def source_url(finding: Finding) -> str:
+    url = finding.source.url if finding.source else ""
+    return url if url.startswith(("https://", "http://")) else ""
+
+
+def paragraph(finding: Finding) -> str:
+    """All of a finding, as plain lines."""
+    place = [f"at {where(finding)}  {finding.tensors}".rstrip()] if finding.nodes else []
+    lines = [finding.message, *place, *(f"{label}: {text}" for label, text in details(finding))]
+    return "\n".join(map(safe, lines))
 
 
 def tally(findings: Iterable[Finding]) -> str:

@@ -28,7 +28,10 @@ def safe(text: object) -> str:
     text = str(text)
     if not text.isprintable():
         text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-    return text.replace("##[", "##\\[")  # CI runners obey `##[command]` anywhere in a line.
+    # CI runners obey `::command` at the start of a line, and `##[command]` anywhere in it.
+    if text.lstrip().startswith("::"):
+        text = text.replace("::", "\\::", 1)
+    return text.replace("##[", "##\\[")
 
 
 @dataclass(frozen=True)

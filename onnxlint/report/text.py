@@ -18,8 +18,7 @@ def render(report: Report, run: Run) -> str:
     terminal = run.terminal
     blocks = [block for result in report.results for block in _result(result, run)]
     if len(report.results) > 1:
-        rows = phrases.overview(report.results)
-        blocks.append(terminal.table(rows, "<<<" + ">" * (len(rows[0]) - 4), indent=0))
+        blocks.append(_overview(report.results, terminal))
     blocks.append(terminal.wrap(phrases.totals(report), style="bold"))
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
@@ -59,6 +58,16 @@ def _result(result: Result, run: Run) -> Iterator[list[str]]:
         yield lines + terminal.wrap(f"{more}--all shows every finding in full.", style="dim")
 
 
+def _overview(results: list[Result], terminal: Terminal) -> list[str]:
+    rows = phrases.overview(results)
+    align = "<<<" + ">" * (len(rows[0]) - 4)
+    if len({result.model for result in results}) == 1:
+        rows, align = [row[1:] for row in rows], align[1:]
+    elif len({row[1] for row in rows[1:]}) == 1:
+        rows, align = [[row[0], *row[2:]] for row in rows], align[1:]
+    return terminal.table(rows, align, indent=0)
+
+
 def _headline(finding: Finding, text: str, terminal: Terminal, style: str = "") -> list[str]:
     label = f"{finding.severity}[{finding.rule}]: "
     return terminal.wrap(text, label, style=style, label_style=finding.severity, hang=6)
@@ -71,18 +80,17 @@ def _brief(finding: Finding, terminal: Terminal) -> list[str]:
 
 def _tables(result: Result, terminal: Terminal) -> list[str]:
     """Placement as the vendor's log counts it, and memory beside it where there is room."""
-    plain = Terminal()
-    left, pools = plain.table(_placement(result), "<>>"), phrases.known_pools(result)
-    exact = not any(pool.estimate for pool in pools)
-    rows = [["Memory" if exact else "Memory (estimate)", ""]]
-    rows += [[pool.name, phrases.pool_text(pool)] for pool in pools]
-    right = plain.table(rows) if pools else []
+    plain, pools = Terminal(), phrases.known_pools(result)
+    heading = f"  {phrases.memory_heading(pools)}"
+    rows = [[pool.name, phrases.pool_text(pool)] for pool in pools]
+    left = plain.table(_placement(result), "<>>")
+    right = [heading, *plain.table(rows, heading=False)] if pools else []
     gap = max(map(len, left)) + 4
     lines = [(a.ljust(gap) + b).rstrip() for a, b in zip_longest(left, right, fillvalue="")]
-    if terminal.width and max(map(len, lines)) > terminal.width:
-        memory = ["", *terminal.table(rows)] if pools else []
-        return terminal.table(_placement(result), "<>>") + memory
-    return [terminal.paint(lines[0], "bold"), *lines[1:]]
+    if not terminal.width or max(map(len, lines)) <= terminal.width:
+        return [terminal.paint(lines[0], "bold"), *lines[1:]]
+    below = ["", terminal.paint(heading, "bold"), *terminal.table(rows, heading=False)]
+    return terminal.table(_placement(result), "<>>") + below * bool(pools)
 
 
 def _placement(result: Result) -> list[list[str]]:

@@ -1,0 +1,11 @@
+- id: onnxlint
+  name: onnxlint
+  description: Predict how ONNX models fare on TIDL, the Apple Neural Engine and Intel iGPUs
+  entry: onnxlint
+  language: python
+  files: (?i)\.onnx$
+  # Links too, as git-annex and DVC make them. No `binary`: a Git LFS pointer is text.
+  types: []
+  types_or: [file, symlink]
+  # One process for all files: onnxlint spreads them over the cores itself.
+  require_serial: true

@@ -1,0 +1,28 @@
+"""GitHub Actions' workflow commands: one annotation for each finding."""
+
+from onnxlint.report import Run, phrases
+from onnxlint.report.terminal import safe
+from onnxlint.results import Report
+
+_COMMAND = {"error": "error", "warning": "warning", "note": "notice"}
+_DATA = str.maketrans({"%": "%25", "\n": "%0A"})
+_PROPERTY = str.maketrans({"%": "%25", ":": "%3A", ",": "%2C"})
+
+
+def render(report: Report, run: Run) -> str:
+    lines = [_command("error", e.model, "onnxlint", safe(e.message)) for e in report.errors]
+    for result in report.results:
+        # The prefix keeps a path from being the start of a line, where commands are read.
+        summary = f"{phrases.title(result)}: {phrases.verdict(result)}. {phrases.offload(result)}"
+        lines.append(f"onnxlint: {safe(summary)}")
+        for finding in result.findings:
+            title = f"{finding.rule} on {result.target}"
+            text = phrases.paragraph(finding)
+            lines.append(_command(_COMMAND[finding.severity], result.model, title, text))
+    return "\n".join([*lines, phrases.totals(report)]) + "\n"
+
+
+def _command(level: str, model: str, title: str, text: str) -> str:
+    properties = {"file": phrases.from_here(model) if model else "", "title": title}
+    pairs = (f"{key}={safe(v).translate(_PROPERTY)}" for key, v in properties.items() if v)
+    return f"::{level} {','.join(pairs)}::{text.translate(_DATA)}"

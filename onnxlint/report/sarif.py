@@ -1,0 +1,87 @@
+"""SARIF 2.1.0, with the properties that GitHub's code scanning needs."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+
+from onnxlint import __version__
+from onnxlint.report import Run, phrases
+from onnxlint.results import Failure, Finding, Report, Result
+from onnxlint.rules import manual, rule_files
+
+_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
+_MOST_NODES = 20
+# In a message, `[text](target)` is a link and `{0}` a placeholder (sections 3.11.6 and 3.11.5).
+_LITERAL = str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
+Json = dict[str, Any]
+
+
+def render(report: Report, run: Run) -> str:
+    found = [(result, finding) for result in report.results for finding in result.findings]
+    rules = {rule: index for index, rule in enumerate(sorted({f.rule for _, f in found}))}
+    driver = {"name": "onnxlint", "version": __version__, "rules": list(map(_rule, rules))}
+    invocation = {
+        "executionSuccessful": not report.errors,
+        "toolExecutionNotifications": list(map(_notification, report.errors)),
+    }
+    one_run = {
+        "tool": {"driver": driver},
+        "invocations": [invocation],
+        "results": [_result(result, finding, rules[finding.rule]) for result, finding in found],
+        "properties": {"hidden": sum(result.hidden for result in report.results)},
+    }
+    document = {"$schema": _SCHEMA, "version": "2.1.0", "runs": [one_run]}
+    return msgspec.json.format(msgspec.json.encode(document)).decode() + "\n"
+
+
+def _rule(rule: str) -> Json:
+    text = manual(rule) if rule in rule_files() else rule  # A user's profile may name its own.
+    summary = {"text": text.partition("\n")[0]}
+    return {
+        "id": rule,
+        "shortDescription": summary,
+        "fullDescription": summary,
+        "help": {"text": text, "markdown": text},
+    }
+
+
+def _result(result: Result, finding: Finding, rule_index: int) -> Json:
+    location = _location(result.model)
+    if finding.nodes:
+        location["logicalLocations"] = [{"name": name} for name in finding.nodes[:_MOST_NODES]]
+    # A model has no lines to hash, and its alerts should survive a new export.
+    identity = "\0".join((result.target, finding.rule, finding.cause))
+    fingerprint = hashlib.sha256(identity.encode()).hexdigest()[:16]
+    text = f"{result.target}: {phrases.paragraph(finding)}"
+    return {
+        "ruleId": finding.rule,
+        "ruleIndex": rule_index,
+        "level": finding.severity,
+        "message": {"text": text.translate(_LITERAL)},
+        "locations": [location],
+        "partialFingerprints": {"primaryLocationLineHash": f"{fingerprint}:1"},
+        "properties": {
+            "target": result.target,
+            "release": result.release,
+            "confidence": finding.confidence,
+            "nodes": len(finding.nodes),
+        },
+    }
+
+
+def _notification(failure: Failure) -> Json:
+    return {
+        "level": "error",
+        "message": {"text": failure.message.translate(_LITERAL)},
+        "locations": [_location(failure.model)] if failure.model else [],
+    }
+
+
+def _location(model: str) -> Json:
+    path = Path(phrases.from_here(model))
+    uri = path.as_uri() if path.is_absolute() else quote(path.as_posix())
+    # GitHub shows no result without a line.
+    return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": 1}}}

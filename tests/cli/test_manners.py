@@ -1,0 +1,154 @@
+"""Terminals, pipes, signals, crashes and full disks."""
+
+import contextlib
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.cli.project import COMMAND, Project
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, a pty and /proc")
+
+# The real command, but reading a model with one of these names goes wrong in that way.
+_FAULTY = """
+import os, signal, sys, time
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+import onnxlint.cli, onnxlint.model.model as module
+real = module.read_model
+def read_model(path, *more):
+    if path == "crash":
+        os.kill(os.getpid(), signal.SIGKILL)
+    if path == "bug":
+        raise KeyError("oops")
+    if path == "hang":
+        with open("pid.tmp", "w") as file:
+            file.write(str(os.getpid()))
+        os.rename("pid.tmp", "pid")
+        time.sleep(100)
+    return real(path, *more)
+module.read_model = read_model
+sys.exit(onnxlint.cli.main())
+"""
+FAULTY = [sys.executable, "-c", _FAULTY]
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+def on_terminal(project, *arguments, command=COMMAND, **variables):
+    ours, theirs = os.openpty()
+    inherited = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
+    process = subprocess.Popen(
+        [*command, *arguments, "-t", "npu.toml"],
+        cwd=project.folder,
+        env=inherited | {"TERM": "xterm", "COLUMNS": "100"} | variables,
+        stdout=theirs,
+        stderr=theirs,
+    )
+    os.close(theirs)
+    output = b""
+    with contextlib.suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:
+        while chunk := terminal.read(4096):
+            output += chunk
+    process.wait()
+    return output.decode()
+
+
+def test_colour_only_on_a_terminal_and_without_no_color(project):
+    colour = re.compile(r"\x1b\[[\d;]+m")
+    assert colour.search(on_terminal(project, "split.onnx"))
+    assert not colour.search(on_terminal(project, "split.onnx", NO_COLOR="1"))
+    assert "\x1b" not in project.lint("split.onnx").stdout
+
+
+def test_a_narrow_window_wraps(project):
+    output = on_terminal(project, "split.onnx", "good.onnx", COLUMNS="40", TERM="dumb")
+    assert "chain smaller pools" in output
+    assert max(map(len, output.splitlines())) <= 40
+
+
+def test_long_work_shows_progress_on_a_terminal_and_erases_it(project):
+    arguments = "hang", "--timeout", "2"
+    assert "linting hang...\r\x1b[K" in on_terminal(project, *arguments, command=FAULTY)
+    assert "linting hang" not in project.lint(*arguments, command=FAULTY).stderr
+
+
+def test_a_crash_a_hang_and_a_bug_each_cost_only_their_file(project):
+    models = "crash", "good.onnx", "hang", "bug", "split.onnx"
+    done = project.lint(*models, "--timeout", "5", "--format", "json", command=FAULTY)
+    report = json.loads(done.stdout)
+    assert done.returncode == 2
+    assert [result["model"] for result in report["results"]] == ["good.onnx", "split.onnx"]
+    crash, hang, bug = (error["message"] for error in report["errors"])
+    assert "crashed (SIGKILL)" in crash
+    assert "took over 5 s" in hang
+    assert "internal error (KeyError" in bug
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_is_quiet_and_leaves_nothing(project, number):
+    before = {*project.folder.iterdir(), project.folder / "pid"}
+    process = subprocess.Popen(
+        [*FAULTY, "hang", "-t", "npu.toml", "-o", "report.json"],
+        cwd=project.folder,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    while not (project.folder / "pid").exists() and process.poll() is None:
+        time.sleep(0.02)
+    process.send_signal(number)
+    assert (process.communicate(timeout=30)[0], process.returncode) == (b"", 130)
+    assert not Path("/proc", (project.folder / "pid").read_text()).exists()
+    assert set(project.folder.iterdir()) == before
+
+
+def test_a_closed_pipe_is_quiet(project):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = project.lint("split.onnx", stdout=writer)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, "")
+
+
+def test_a_full_disk_on_stdout_gets_a_message(project):
+    with Path("/dev/full").open("w") as full:
+        done = project.lint("split.onnx", stdout=full)
+    assert (done.returncode, done.stderr) == (2, "error: cannot write: no space left on device\n")
+
+
+def test_a_report_that_does_not_fit_leaves_the_old_one(project):
+    import resource
+
+    project.write("report.html", "old")
+    before = set(project.folder.iterdir())
+    done = project.lint(
+        "split.onnx",
+        "--html",
+        "report.html",
+        env={"PYTHONDONTWRITEBYTECODE": "1"},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)),
+    )
+    assert done.returncode == 2
+    assert "cannot write report.html: file too large" in done.stderr
+    assert (project.folder / "report.html").read_text() == "old"
+    assert set(project.folder.iterdir()) == before
+
+
+def test_spawned_workers_as_on_macos_and_windows(project):
+    script = (
+        "import sys, onnxlint.cli, onnxlint.worker as worker;"
+        "worker._can_fork = lambda: False; sys.exit(onnxlint.cli.main())"
+    )
+    arguments = "good.onnx", "split.onnx"
+    spawned = project.lint(*arguments, command=[sys.executable, "-c", script])
+    assert (spawned.stdout, spawned.stderr) == (project.lint(*arguments).stdout, "")

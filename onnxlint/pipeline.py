@@ -1,6 +1,7 @@
 """The pipeline: a model and a target in, a Result out."""
 
 from onnxlint import vendors
+from onnxlint.errors import ModelError
 from onnxlint.model.model import Model
 from onnxlint.results import Result
 from onnxlint.rewrites.offers import offer_fixes
@@ -14,10 +15,20 @@ from onnxlint.targets.target import Target
 
 
 def lint_model(model: Model, target: Target, settings: Settings) -> Result:
+    try:
+        return examine(model, target, settings)[1]
+    except (LookupError, ValueError, TypeError, ArithmeticError):
+        # Rules rely on ONNX's guarantees, such as a Conv's weight having its input's rank.
+        if defect := model.defect():
+            raise ModelError(f"invalid model: {defect}") from None
+        raise
+
+
+def examine(model: Model, target: Target, settings: Settings) -> tuple[Context, Result]:
     check_names(target)
     placement = vendors.place(model, target)
     context = Context(model, target, settings, placement, placement.runs)
     findings = run_rules(context)
     offer_fixes(context, findings)
     shown = select(findings, settings)
-    return summarise(context, shown, hidden=len(findings) - len(shown))
+    return context, summarise(context, shown, hidden=len(findings) - len(shown))

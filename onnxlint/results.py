@@ -130,8 +130,8 @@ class Layer(Struct):
     outputs: list[str]
     macs: int | None
     output_bytes: int | None
-    reads: list[tuple[int, int | None]]
-    """For each tensor that it takes from another node: that node's index, and the bytes."""
+    reads: list[tuple[int, int | None, str]]
+    """For each tensor from another node: that node's index, the bytes, and its name."""
     reasons: list[str] = []
     origins: list[str] = []
     """Its nodes in the user's file, where an optimiser fused or renamed it."""

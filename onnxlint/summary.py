@@ -77,7 +77,11 @@ def _layers(context: Context) -> list[Layer]:
             [tensor.type for tensor in true.outputs],
             placement.macs[node.index],
             compute.total(_bytes(graph, tensor) for tensor in node.outputs),
-            [(t.producer.index, _bytes(graph, t)) for t in dict.fromkeys(node.reads) if t.producer],
+            [
+                (t.producer.index, _bytes(graph, t), t.name)
+                for t in dict.fromkeys(node.reads)
+                if t.producer
+            ],
             [reason.message for reason in reasons],
             list(node.origins),
             None if second_gate is None else node in placement.on_device,

@@ -51,7 +51,7 @@ def _einsum(node: Node) -> int:
 
 def _branches(node: Node) -> int:
     """The dearer branch of an If. A loop's trip count is not known."""
-    counts = [total(_macs(inner) for inner in body.nodes) for body in node.bodies.values()]
+    counts = [total(macs_of(inner) for inner in body.nodes) for body in node.bodies.values()]
     if None in counts or (node.op != "If" and any(counts)):
         raise UnknownError
     return max(count or 0 for count in counts)
@@ -72,7 +72,7 @@ _COUNTERS: dict[str, Callable[[Node], int]] = {
 
 
 def count_macs(graph: Graph) -> Macs:
-    return [_macs(node) for node in graph.resolved.nodes]
+    return [macs_of(node) for node in graph.resolved.nodes]
 
 
 def total(counts: Iterable[int | None]) -> int | None:
@@ -96,7 +96,7 @@ def share(macs: Macs, nodes: Iterable[Node]) -> float | None:
     return 0.0 if part == 0 else 1.0 if rest == 0 else None
 
 
-def _macs(node: Node) -> int | None:
+def macs_of(node: Node) -> int | None:
     counter = _branches if node.bodies else _COUNTERS.get(node.kind) or _COUNTERS.get(node.op)
     if counter is None or node.outputs[0].folds:
         return 0

@@ -18,13 +18,13 @@ class _StandIn:
 
 
 _WINDOW = ("auto_pad", "dilations", "group", "kernel_shape", "pads", "strides")
-_LIKE_INPUT = (
+LIKE_INPUT = (
     "BiasAdd", "BiasDropout", "BiasGelu", "BiasSoftmax", "FastGelu", "Gelu", "GroupNorm", "Inverse",
     "QLinearLeakyRelu", "QLinearSigmoid", "QLinearSoftmax", "QuickGelu", "RotaryEmbedding",
     "SkipGroupNorm", "SkipLayerNormalization", "SkipSimplifiedLayerNormalization", "Trilu",
 )  # fmt: skip
 _STAND_INS = {
-    **{("com.microsoft", op): _StandIn("Identity") for op in _LIKE_INPUT},
+    **{("com.microsoft", op): _StandIn("Identity") for op in LIKE_INPUT},
     ("com.microsoft", "FusedConv"): _StandIn("Conv", (0, 1), _WINDOW),
     ("com.microsoft", "FusedGemm"): _StandIn("Gemm", (0, 1), ("transA", "transB")),
     ("com.microsoft", "QLinearAdd"): _StandIn("Add", (0, 3)),

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from onnxlint.errors import UnknownError
-from onnxlint.model.contrib import _LIKE_INPUT
+from onnxlint.model.contrib import LIKE_INPUT
 from onnxlint.model.graph import Dim, Node, Shape, Tensor
 
 Type = tuple[str | None, Shape | None]
@@ -96,7 +96,7 @@ def _quantized_concat(node: Node) -> list[Type]:
 
 _RULES: dict[str, Callable[[Node], list[Type]]] = {
     **dict.fromkeys(
-        (*_LIKE_INPUT, "LayerNormalization", "SimplifiedLayerNormalization"), _like_input
+        (*LIKE_INPUT, "LayerNormalization", "SimplifiedLayerNormalization"), _like_input
     ),
     "Attention": _attention,
     "DynamicQuantizeMatMul": _integer_matmul,

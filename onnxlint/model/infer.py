@@ -66,6 +66,14 @@ def infer(model: onnx.ModelProto) -> Inference:
     return Inference(inferred, bare, stale)
 
 
+def strict_error(model: onnx.ModelProto) -> str | None:
+    try:
+        onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
+    except _ERRORS as error:
+        return explain(error)
+    return None
+
+
 def explain(error: Exception) -> str:
     """The first of onnx's messages, without its tags."""
     text = re.sub(r"\[\w+Error\] ?|Inference error\(s\): ", "", str(error).strip())

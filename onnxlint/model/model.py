@@ -14,11 +14,12 @@ from onnxlint.errors import ModelError
 from onnxlint.model.build import build_graph, opsets_of, type_facts
 from onnxlint.model.functions import inline_functions
 from onnxlint.model.graph import Graph, Tensor
-from onnxlint.model.infer import StaleShape, infer
+from onnxlint.model.infer import StaleShape, infer, strict_error
 from onnxlint.model.load import load
 from onnxlint.model.pin import Shapes, pin
 from onnxlint.model.resolve import fold_in_place, resolve_in_place
 from onnxlint.model.validate import validate_and_sort
+from onnxlint.model.values import check_values
 
 T = TypeVar("T")
 ModelProto = onnx.ModelProto
@@ -67,6 +68,13 @@ class Model:
         """The tensors whose static shape the file itself gives."""
         infos = (*self.source.graph.value_info, *self.source.graph.output)
         return frozenset(info.name for info in infos if type_facts(info.type)[2])
+
+    def defect(self) -> str | None:
+        """What ONNX's strictest checks have against the model. Some runtimes take it regardless."""
+        conflicts = (
+            f"{node.op} {node.name!r}: {why}" for node, why in self.graph.resolved.conflicts
+        )
+        return next(conflicts, None) or strict_error(self.source)
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Share a result, or a failure, among the targets of one call."""
@@ -123,9 +131,11 @@ def read_model(
     dim_names = frozenset(size for size in sizes if isinstance(size, str))
     pinned = pin(proto, shapes, dims)
     inference = infer(proto)
+    graph = build_graph(inference.proto, file.storage.folder)
+    check_values(graph)
     return Model(
         name=path,
-        graph=build_graph(inference.proto, file.storage.folder),
+        graph=graph,
         source=inference.source,
         external=file.storage.external,
         files=file.storage.files,

@@ -12,6 +12,7 @@ from onnxlint.model import dtypes
 from onnxlint.model.arithmetic import EVALUATORS, MOVES
 from onnxlint.model.bounds import MAX_RANK, SMALL_ELEMENTS
 from onnxlint.model.build import build_graph, type_facts
+from onnxlint.model.contrib_types import contrib_types
 from onnxlint.model.graph import Graph, Node, Shape, Tensor
 from onnxlint.model.infer import EXACT_INFERENCE, explain
 from onnxlint.model.weights import Array
@@ -93,7 +94,8 @@ class _Resolver:
                 continue
             problem = None
             if not all(tensor.static for tensor in node.outputs) and (
-                not self.improved.isdisjoint(node.inputs) or node.outputs[0].shape is None
+                not self.improved.isdisjoint(node.inputs)
+                or any(t.shape is None for t in node.outputs)
             ):
                 problem = self.infer(node)
             if node.kind == "Reshape":
@@ -105,6 +107,8 @@ class _Resolver:
                 self.improve(node.outputs[0], None, shape and tuple(size or 0 for size in shape))
             elif node.kind in ("GRU", "LSTM", "RNN"):
                 self.batch_from_state(node)
+            elif node.kind == "STFT" and node.outputs[0].shape is None:
+                self.improve(node.outputs[0], node.inputs[0].dtype, (None, None, None, 2))
             if problem:
                 conflicts.append((node, problem))
             elif not node.domain:
@@ -129,7 +133,12 @@ class _Resolver:
     def infer(self, node: Node) -> str | None:
         """Returns what is wrong with the node's inputs, if anything."""
         schema = node.schema.native
-        if schema is None or not all(t.dtype and t.kind == "tensor" for t in node.inputs):
+        if schema is None:
+            for result, (dtype, shape) in zip(node.results, contrib_types(node), strict=False):
+                if result:
+                    self.improve(result, dtype, shape)
+            return None
+        if not all(t.dtype and t.kind == "tensor" for t in node.inputs):
             return None
         values = [_small_value(tensor) for tensor in node.inputs]
         # Layers repeat, and a look-up is much cheaper than a call into onnx.

@@ -26,6 +26,9 @@ def run(function: Callable[..., T], *args: object, seconds: float, memory: int |
 
 
 def _guarded(function: Callable[..., T], args: tuple[object, ...]) -> T:
+    if not os.environ.get("ONNXLINT_DEBUG"):  # A crash is reported in onnxlint's own words.
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
     try:
         return function(*args)
     except Exception as error:

@@ -23,6 +23,8 @@ class Schema:
     input_counts: range = range(2**31)
     output_counts: range = range(2**31)
     defaults: dict[str, Any] = field(default_factory=dict)
+    index_inputs: tuple[int, ...] = ()
+    """Those that hold axes, sizes or positions."""
 
 
 @cache
@@ -48,6 +50,11 @@ def schema_of(domain: str, op: str, opset: int) -> Schema:
             for name, attribute in attributes.items()
             if (default := attribute.default_value).type
         },
+        tuple(
+            index
+            for index, formal in enumerate(native.inputs)
+            if formal.type_str in ("tensor(int64)", "Tind")
+        ),
     )
 
 

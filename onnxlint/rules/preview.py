@@ -32,7 +32,7 @@ def find_root(context: Context) -> Root | None:
     suspects = [(node, reason) for node, reason in reasons if reason.blocks or not reason.certain]
     if not dynamic:
         resolved = placement.graph.resolved.nodes
-        if not any(node and _changes(node, resolved[node.index]) for node, _ in suspects):
+        if not any(node and _is_affected(node, resolved[node.index]) for node, _ in suspects):
             return None
     shapes = {tensor.name: _assumed(tensor) for tensor in dynamic if tensor.shape is not None}
     preview = None
@@ -42,14 +42,21 @@ def find_root(context: Context) -> Root | None:
     if not dynamic and not follow:
         return None
     root = _dynamic(context, shapes, follow) if dynamic else _unfolded(placement, follow)
-    if preview and (change := describe_change(placement.table, preview.table)):
+    if preview and (change := _change(placement, preview)):
         at = listing((f"{name}={_sizes(shape)}" for name, shape in shapes.items()), most=1)
         how = f"pinned (say, {at}) and folded" if dynamic else "folded"
         root.gain = Gain(preview.table, f"{how}: {change}")
     return Root(root, {(node, reason.key) for node, reason in follow}, preview)
 
 
-def _changes(node: Node, resolved: Node) -> bool:
+def _change(placement: Placement, preview: Placement) -> str:
+    parts = [describe_change(placement.table, preview.table)]
+    if preview.eligibility is not None and len(preview.on_device) > len(placement.on_device):
+        parts.append(f"{plural(len(preview.on_device), 'node')} eligible")
+    return ", ".join(filter(None, parts))
+
+
+def _is_affected(node: Node, resolved: Node) -> bool:
     return resolved.outputs[0].folds or any(
         after.folds or after.shape != before.shape
         for before, after in zip(node.inputs, resolved.inputs, strict=True)
@@ -78,6 +85,8 @@ def _followers(
         if dynamic and (reason.rule == "dynamic-shape" or not reason.certain):
             return node is not None or reason.rule == "dynamic-shape"
         if preview is None or node is None or (reason.certain and not reason.blocks):
+            return False
+        if reason.rule == "unknown-rank":  # Its own cure keeps the inputs dynamic.
             return False
         names = node.origins or (node.name,)
         return not any((name, reason.key, reason.certain) in left for name in names)
@@ -109,7 +118,7 @@ def _dynamic(
         follow,
         "dynamic-shape",
         f"{subject} {what}",
-        f"export with static shapes; to lint at the size you deploy, add {' '.join(flags[:4])}",
+        f"give the sizes you deploy, as in {' '.join(flags[:4])}; `onnxlint fix` then pins them",
     )
 
 

@@ -61,6 +61,10 @@ def limit_text(name: str, limit: Limit) -> str:
     """The limit by itself, for listings."""
     label = limit.what or label_of(limit.on or name)
     text = limit.because or ": ".join(filter(None, (label, bounds_text(limit, label))))
+    operand, _, aspect = limit.on.partition(".")
+    if aspect and isinstance(limit.equals, bool):
+        subject = limit.what or label_of(f"{operand}.").strip()
+        text = f"{subject} {'' if limit.equals else 'not '}{aspect.replace('-', ' ')}"
     conditions = [
         f"{label_of(measure)}: {bounds_text(as_bounds(wanted), measure).removeprefix('only ')}"
         for measure, wanted in limit.where.items()

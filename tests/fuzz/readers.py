@@ -5,6 +5,7 @@ Coverage-guided, with `pip install atheris`:  python -m tests.fuzz.readers wire 
 
 import contextlib
 import io
+import math
 import sys
 import tempfile
 from pathlib import Path
@@ -13,9 +14,11 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
+from onnxlint.config import values
 from onnxlint.errors import UsageError
 from onnxlint.model import wire
 from onnxlint.model.walk import all_tensors
+from onnxlint.vendors.tidl import detection
 from tests.support import lint, parse, profile
 
 _FIELDS = {onnx.TensorProto.FLOAT: "float_data", onnx.TensorProto.DOUBLE: "double_data"}
@@ -91,7 +94,32 @@ def _profile_seeds():
         yield Path(profile(Path(folder), text)).read_bytes()
 
 
+def prototxt_is_used_or_refused(data):
+    text = "g (float[1,1,8,8] x) => (float[] y) { head = Relu (x)  y = Softsign (head) }"
+    with tempfile.TemporaryDirectory() as folder, contextlib.suppress(UsageError):
+        Path(folder, "heads.prototxt").write_bytes(data)
+        options = {detection.FILE: f"{folder}/heads.prototxt", detection.TYPE: 6}
+        result = lint(text, "tidl-am69a", options=options)
+        assert result.runs is False or result.nodes.offloaded == 2
+
+
+def sizes_are_used_or_refused(data):
+    text = data.decode(errors="surrogateescape")  # As Python reads a command line.
+    with contextlib.suppress(UsageError):
+        shape = values.parse_shape("x", text)
+        assert values.parse_shape("x", "x".join(map(str, shape))) == shape
+        assert all(0 <= size < 2**63 for size in shape)
+    with contextlib.suppress(UsageError):
+        span = values.parse_range("x", text)
+        assert -math.inf < span.low <= span.high < math.inf
+
+
 READERS = {
+    "prototxt": (
+        prototxt_is_used_or_refused,
+        lambda: [b'name: "a" # b\ntidl_yolo { yolo_param { input: "head" } output: "y" }'],
+    ),
+    "shape": (sizes_are_used_or_refused, lambda: [b"1x3x224x224", b"[1, 64]", b"-2.12:2.64"]),
     "wire": (wire_agrees_with_onnx, _wire_seeds),
     "profile": (profile_is_used_or_refused, _profile_seeds),
 }

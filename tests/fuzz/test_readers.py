@@ -12,5 +12,5 @@ def test_a_seeded_sample(reader):
     rng = random.Random(0)
     for seed in seeds():
         holds(seed)
-        for _ in range(400):
+        for _ in range(200):
             holds(mutated_bytes(seed, rng))

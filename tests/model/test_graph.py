@@ -147,6 +147,11 @@ def test_node_count_is_limited(monkeypatch):
         ('y = Add (x, "")', "omits an input"),
         ("y = Concat (x, x)", "lacks the attribute 'axis'"),
         ("y = Concat <axis = 1.5> (x, x)", "'axis' of the wrong type"),
+        ("y = Reshape (x, x)", "needs integers as input 1, not float32"),
+        ("y = Transpose <perm = [0, 0]> (x)", "no permutation"),
+        ("y = MaxPool <kernel_shape = [2], strides = [0]> (x)", r"has the strides \[0\]"),
+        ("y = MaxPool <kernel_shape = [2], pads = [1]> (x)", "axes do not agree"),
+        ("y = Conv <group = 0> (x, x)", "has the group 0"),
     ],
 )
 def test_invalid_graphs_are_called_invalid(body, expected):

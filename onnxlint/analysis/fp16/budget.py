@@ -58,7 +58,7 @@ def metered(steps: Iterator[Step], factor: float) -> Iterator[Step]:
             tensors = *node.reads, *node.outputs
             for tensor, value in zip(tensors, step.operands + step.results, strict=True):
                 tensor.shape, tensor.static = getattr(value, "shape", ()), True
-            macs += compute._macs(node) or 0
+            macs += compute.macs_of(node) or 0
         if macs > MACS * factor:
             why = (
                 f"one run takes over the budget of {_billions(MACS * factor)} multiply-accumulates"

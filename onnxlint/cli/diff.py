@@ -1,0 +1,56 @@
+"""`onnxlint diff OLD NEW`"""
+
+import sys
+from dataclasses import replace
+
+import msgspec
+
+from onnxlint import files
+from onnxlint.batch import run_jobs
+from onnxlint.cli import complain
+from onnxlint.cli.arguments import check_names, job_for
+from onnxlint.cli.parser import Parser, add_model_flags
+from onnxlint.comparison import compare
+from onnxlint.report import diff
+from onnxlint.report.terminal import Terminal
+
+_EXAMPLES = """examples:
+  onnxlint diff v1.onnx v2.onnx --target tidl-am69a
+  onnxlint diff main.onnx model.onnx --target apple-ane --format markdown --output comment.md
+
+exit codes: 0 no regression, 1 a regression, 2 a file or an option could not be used"""
+
+
+def main(argv: list[str]) -> int:
+    parser = Parser("onnxlint diff", "Show what a new export changes for a target.", _EXAMPLES)
+    parser.add_argument("old", metavar="OLD")
+    parser.add_argument("new", metavar="NEW")
+    add_model_flags(parser)
+    parser.add_argument("--format", choices=diff.FORMATS, default="text")
+    parser.add_argument("-o", "--output", metavar="FILE", help="write there, not to stdout")
+    args = parser.parse_intermixed_args(argv)
+    if args.output:
+        files.check_output(args.output, (args.old, args.new))
+
+    # Both get the new file's configuration: the old one is often a copy somewhere else.
+    job = job_for(args, args.new)
+    job = replace(job, settings=msgspec.structs.replace(job.settings, layers=False))
+    old, new = run_jobs([replace(job, path=args.old), job])
+    errors = [*old.errors, *new.errors]
+    for error in errors:
+        complain(f"{error.model}: {error.message}")
+    comparisons = []
+    if not errors:
+        check_names(args, [old, new])
+        comparisons = [compare(*pair) for pair in zip(old.results, new.results, strict=True)]
+
+    terminal = Terminal() if args.output else Terminal.of(sys.stdout)
+    text = diff.render(args.format, comparisons, errors, terminal)
+    if args.output:
+        with files.writing(args.output) as stream:
+            stream.write(text.encode())
+    elif args.format == "text":
+        sys.stdout.write(text)
+    else:
+        sys.stdout.buffer.write(text.encode())
+    return 2 if errors else int(any(comparison.regressions for comparison in comparisons))

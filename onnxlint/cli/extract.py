@@ -1,0 +1,69 @@
+"""`onnxlint extract MODEL --node NAME | --subgraph N`"""
+
+import sys
+from pathlib import Path
+
+from onnxlint.cli.arguments import check_names, job_for
+from onnxlint.cli.parser import Parser, add_model_flags
+from onnxlint.errors import ModelError, UsageError
+from onnxlint.report.terminal import Terminal
+from onnxlint.wording import listing, plural
+
+_EXAMPLES = """examples:
+  onnxlint extract model.onnx --node /neck/MaxPool --output part.onnx
+  onnxlint extract model.onnx --subgraph 0 --target tidl-am69a --random-weights -o part.onnx"""
+
+
+def main(argv: list[str]) -> int:
+    parser = Parser("onnxlint extract", "Cut part of a model out as a model that runs.", _EXAMPLES)
+    parser.add_argument("model", metavar="MODEL")
+    which = parser.add_mutually_exclusive_group(required=True)
+    which.add_argument("--node", metavar="NAME", help="take this node and its neighbours")
+    which.add_argument("--subgraph", type=int, metavar="N", help="take a predicted one, from 0")
+    parser.add_argument(
+        "--radius", type=int, default=2, metavar="N", help="how far neighbours reach (default 2)"
+    )
+    parser.add_argument(
+        "--random-weights", action="store_true", help="replace the weights and drop the metadata"
+    )
+    parser.add_argument("-o", "--output", required=True, type=Path, metavar="PART.onnx")
+    add_model_flags(parser)
+    args = parser.parse_intermixed_args(argv)
+    if args.radius < 0:
+        parser.error("--radius must be 0 or more")
+    if args.node is not None:
+        args.targets = args.targets or ["generic-fp16"]  # Any will do: only the shapes are used.
+    job = job_for(args, args.model)
+    if args.node is None and len(job.targets) > 1:
+        raise UsageError("--subgraph needs one --target, since each has its own subgraphs")
+
+    from onnxlint import vendors
+    from onnxlint.fixes import extract, write
+    from onnxlint.fixes.scramble import scramble
+    from onnxlint.model.model import read_model
+
+    try:
+        model = read_model(args.model, job.settings.shapes, job.settings.dims)
+    except ModelError as error:
+        raise ModelError(f"{args.model}: {error}") from None
+    check_names(args, [model])
+    graph = model.graph
+    if args.node is None:
+        part = extract.subgraph(graph, vendors.place(model, job.targets[0]), args.subgraph)
+    else:
+        part = extract.neighbourhood(graph, args.node, args.radius)
+    proto = extract.cut(graph, part)
+    lines = [f"Wrote {args.output}: {len(part):,} of {plural(len(graph.nodes), 'node')}."]
+    for side, infos in (("inputs", proto.graph.input), ("outputs", proto.graph.output)):
+        tensors = (graph.resolved.tensors[info.name] for info in infos)
+        lines.append(f"  {side}: {listing((f'{t.name} {t.type}' for t in tensors), most=4)}")
+    if args.random_weights:
+        replaced, kept = scramble(proto, graph)
+        lines.append(
+            f"  {plural(replaced, 'weight')} now random, and no metadata. "
+            f"Kept: names, and {kept:,} scalars, shapes and indices."
+        )
+    write.write_model(proto, graph.folder, args.output, model.files, apart=False)
+    terminal = Terminal.of(sys.stdout)
+    print(*(line for text in lines for line in terminal.wrap(text, hang=4)), sep="\n")
+    return 0

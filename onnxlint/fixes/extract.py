@@ -78,7 +78,7 @@ def _is_result(tensor: Tensor, part: set[Node], auxiliary: set[Node]) -> bool:
 
 
 def _auxiliary(graph: Graph) -> set[Node]:
-    """Nodes that compute only weights and shapes. As inputs of a part, those could not be random."""
+    """Nodes that compute only weights and shapes, which a part cannot take as random inputs."""
     found: set[Node] = set()
     for node in graph.nodes:
         given = (tensor.constant or tensor.producer in found for tensor in node.reads)

@@ -33,8 +33,9 @@ def findings(context: Context) -> Iterator[Finding]:
     keys = [key for key, cause in causes.items() if cause.reason.certain]
     if root:
         yield root.finding
-    # Until the root is gone, curing anything else buys little or nothing.
-    if root and root.preview and pays(placement.table, root.preview.table):
+    # Until a root that holds most nodes back is gone, curing anything else buys little.
+    dominant = root and 2 * len(root.finding.nodes) >= len(placement.refused)
+    if root and root.preview and dominant and pays(placement.table, root.preview.table):
         gain = gains(root.preview, keys)
         how = "pinned" if context.model.dynamic_inputs else "folded"
         for later in gain.values():

@@ -8,13 +8,17 @@ import shlex
 from dataclasses import dataclass
 
 from onnxlint import vendors
-from onnxlint.model.graph import Node, Tensor
+from onnxlint.model.graph import Dim, Node, Tensor
+from onnxlint.model.model import Model
 from onnxlint.results import Finding, Gain, Severity
 from onnxlint.rules.context import Context, finding
 from onnxlint.rules.gain import Key, describe_change
 from onnxlint.targets.reason import Reason
 from onnxlint.vendors.placement import Placement
 from onnxlint.wording import listing, plural
+
+_GUESSES = ((256, 64), (224, 512), (48, 16_000), (32, 8))
+"""An image's side and a sequence's length, for a model that does not say. The batch is 1."""
 
 
 @dataclass
@@ -28,17 +32,14 @@ class Root:
 def find_root(context: Context) -> Root | None:
     model, placement = context.model, context.placement
     dynamic = model.dynamic_inputs
-    reasons = list(placement.all_reasons())
-    suspects = [(node, reason) for node, reason in reasons if reason.blocks or not reason.certain]
+    suspects = [node for node, why in placement.all_reasons() if why.blocks or not why.certain]
     if not dynamic:
         resolved = placement.graph.resolved.nodes
-        if not any(node and _is_affected(node, resolved[node.index]) for node, _ in suspects):
+        if not any(node and _is_affected(node, resolved[node.index]) for node in suspects):
             return None
-    shapes = {tensor.name: _assumed(tensor) for tensor in dynamic if tensor.shape is not None}
-    preview = None
-    if suspects and not (changed := model.pinned_and_folded(shapes)).graph.conflicts:
-        preview = vendors.place(changed, context.target)
-    follow = _followers(reasons, preview, dynamic=bool(dynamic))
+    shapes, changed = _pin(model) if suspects else (_assumed(dynamic, _GUESSES[0]), None)
+    preview = changed and vendors.place(changed, context.target)
+    follow = _followers(placement, preview, dynamic=bool(dynamic))
     if not dynamic and not follow:
         return None
     root = _dynamic(context, shapes, follow) if dynamic else _unfolded(placement, follow)
@@ -63,18 +64,30 @@ def _is_affected(node: Node, resolved: Node) -> bool:
     )
 
 
-def _assumed(tensor: Tensor) -> tuple[int, ...]:
-    """A plausible size for the preview: batch 1, images of 256, and sequences of 64."""
-    shape = tensor.shape or ()
-    other = 256 if len(shape) >= 4 else 64
-    return tuple(
-        size if isinstance(size, int) else 1 if not axis or "batch" in str(size).lower() else other
-        for axis, size in enumerate(shape)
-    )
+def _pin(model: Model) -> tuple[dict[str, tuple[int, ...]], Model | None]:
+    """The first guess at which the model's shapes work, and the model at it."""
+    guesses = [_assumed(model.dynamic_inputs, guess) for guess in _GUESSES]
+    for shapes in guesses:
+        if not (changed := model.pinned_and_folded(shapes)).graph.conflicts:
+            return shapes, changed
+    return guesses[0], None
+
+
+def _assumed(inputs: list[Tensor], guess: tuple[int, int]) -> dict[str, tuple[int, ...]]:
+    def size_of(tensor: Tensor, axis: int, size: Dim) -> int:
+        if isinstance(size, int):
+            return size
+        return 1 if not axis or "batch" in str(size).lower() else guess[tensor.rank < 4]
+
+    return {
+        tensor.name: tuple(size_of(tensor, axis, size) for axis, size in enumerate(tensor.shape))
+        for tensor in inputs
+        if tensor.shape is not None
+    }
 
 
 def _followers(
-    reasons: list[tuple[Node | None, Reason]], preview: Placement | None, *, dynamic: bool
+    placement: Placement, preview: Placement | None, *, dynamic: bool
 ) -> list[tuple[Node | None, Reason]]:
     left: set[tuple[str | None, Key, bool]] = set()
     for node, reason in preview.all_reasons() if preview else ():
@@ -84,14 +97,16 @@ def _followers(
     def follows(node: Node | None, reason: Reason) -> bool:
         if dynamic and (reason.rule == "dynamic-shape" or not reason.certain):
             return node is not None or reason.rule == "dynamic-shape"
-        if preview is None or node is None or (reason.certain and not reason.blocks):
+        if preview is None or node is None:
+            return False
+        if reason.certain and not reason.blocks and node in placement.offloaded:
             return False
         if reason.rule == "unknown-rank":  # Its own cure keeps the inputs dynamic.
             return False
         names = node.origins or (node.name,)
         return not any((name, reason.key, reason.certain) in left for name in names)
 
-    return [(node, reason) for node, reason in reasons if follows(node, reason)]
+    return [(node, reason) for node, reason in placement.all_reasons() if follows(node, reason)]
 
 
 def _dynamic(

@@ -1,5 +1,6 @@
 """The allocator's model against the limits that the driver derives from the machine."""
 
+import heapq
 from collections.abc import Iterator
 
 from onnxlint.model.graph import Graph, Node
@@ -7,10 +8,11 @@ from onnxlint.results import Memory, Pool
 from onnxlint.targets.reason import Reason
 from onnxlint.targets.target import Target
 from onnxlint.vendors.openvino import patterns
-from onnxlint.vendors.openvino.memory import Engine, allocations
+from onnxlint.vendors.openvino.memory import Engine, networks
 from onnxlint.vendors.placement import MemoryPlan, Placement
 from onnxlint.wording import size
 
+_NAMED_BUFFERS = 5
 _MOST_BYTES_PER_ELEMENT = 256
 """Four bytes, in a block of 16 channels, with a border that is four times the tensor."""
 
@@ -41,8 +43,8 @@ def oversized(graph: Graph, target: Target) -> Iterator[tuple[Node, Reason]]:
     tensors = (tensor for node in graph.walk() for tensor in (*node.inputs, *node.outputs))
     if all(t.size * _MOST_BYTES_PER_ELEMENT <= limit for t in tensors if t.static):
         return
-    found = allocations(graph, engine_of(target))
-    over = [one for one in found.each_buffer() if one.bytes > limit]
+    found = networks(graph, engine_of(target))
+    over = [one for network in found for one in network.each_tensor() if one.bytes > limit]
     for one in sorted(over, key=lambda one: -one.bytes):
         if node := one.node:
             yield node, Reason(
@@ -68,25 +70,23 @@ def _advice(node: Node, target: Target) -> str:
 
 
 def plan_memory(placement: Placement, target: Target) -> MemoryPlan:
-    found = allocations(placement.graph, engine_of(target), placement.offloaded or None)
-    weights = sum(one.bytes for one in found.weights)
-    budget = global_memory(target)
-    if found.unsized:
-        memory = Memory(weights, pools=[Pool("weights", weights), Pool("total", None, budget)])
-        return MemoryPlan(memory, unknown=f"{found.unsized[0].name} is {found.unsized[0].type}")
-    scratch = sum(one.bytes for one in (*found.pool, *found.outputs))
-    largest = sorted(found.pool, key=lambda one: -one.bytes)[:5]
-    memory = Memory(
-        weights,
-        scratch,
-        weights + scratch,
-        [
-            Pool("weights", weights),
-            Pool("scratch", scratch),
-            Pool("total", weights + scratch, budget),
-        ],
-        [one.tensor.name for one in largest],
-    )
-    most = max((one.bytes for one in found.each_buffer()), default=0)
-    memory.records = [Pool("largest buffer", most, largest_buffer(target)[0])]
-    return MemoryPlan(memory)
+    """Where nothing is offloaded, this is what the whole model would need."""
+    found = list(networks(placement.graph, engine_of(target), placement.offloaded or None))
+    memory = Memory(sum(one.bytes for network in found for one in network.weights))
+    plan = MemoryPlan(memory)
+    if unsized := [tensor for network in found for tensor in network.unsized]:
+        plan.unknown = f"{unsized[0].name} is {unsized[0].type}"
+    else:
+        buffers = [one for network in found for one in network.scratch()]
+        memory.scratch = sum(one.bytes for one in buffers)
+        memory.total = (memory.weights or 0) + memory.scratch
+        largest = heapq.nlargest(_NAMED_BUFFERS, buffers, key=lambda one: one.bytes)
+        memory.peak_tensors = [one.tensor.name for one in largest]
+        most = max((one.bytes for network in found for one in network.each_tensor()), default=0)
+        memory.records = [Pool("largest buffer", most, largest_buffer(target)[0])]
+    memory.pools = [
+        Pool("weights", memory.weights),
+        Pool("scratch", memory.scratch),
+        Pool("total", memory.total, global_memory(target)),
+    ]
+    return plan

@@ -58,7 +58,8 @@ def _needs_dynamic_path(node: Node) -> bool:
         if tensor.shape and (not tensor.static or tensor.rank > _HIGHEST_STATIC_RANK):
             return True
     if node.kind == "LSTM" or (node.kind == "GRU" and node.get("linear_before_reset")):
-        return node.inputs[0].rank == 3 and node.inputs[0].dim(node.get("layout", 0) % 2) > 1
+        steps = (node.inputs[0].shape or ())[node.get("layout", 0) :][:1]
+        return steps != (1,)
     return node.kind == "STFT"
 
 

@@ -1,7 +1,7 @@
 """A model of the plugin's allocator: fuse nodes to layers, lay them out, pool their buffers."""
 
-from collections.abc import Set
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Set
+from dataclasses import dataclass
 
 from onnxlint.model import dtypes
 from onnxlint.model.graph import Graph, Node, Tensor
@@ -10,7 +10,7 @@ from onnxlint.vendors.openvino.memory.buffers import requests_of
 from onnxlint.vendors.openvino.memory.constants import constant_sizes
 from onnxlint.vendors.openvino.memory.layers import layers_of
 from onnxlint.vendors.openvino.memory.layouts import blocked_layers, with_reorders
-from onnxlint.vendors.openvino.memory.pool import allocate
+from onnxlint.vendors.openvino.memory.pool import Request, allocate
 
 
 @dataclass(frozen=True)
@@ -29,56 +29,51 @@ class Allocation:
     node: Node | None
 
 
-@dataclass
-class Allocations:
-    weights: list[Allocation] = field(default_factory=list)
-    pool: list[Allocation] = field(default_factory=list)
-    """Each buffer, under the largest tensor that it holds."""
-    outputs: list[Allocation] = field(default_factory=list)
-    tensors: list[Allocation] = field(default_factory=list)
-    """Every request to the pool, and the inputs."""
-    unsized: list[Tensor] = field(default_factory=list)
+class Network:
+    """A graph as the plugin holds it. The body of an If or a Loop is a network of its own."""
 
-    def each_buffer(self) -> list[Allocation]:
-        return [*self.weights, *self.tensors, *self.outputs]
+    def __init__(
+        self, graph: Graph, nodes: list[Node], engine: Engine, holder: Node | None
+    ) -> None:
+        self._graph, self._engine, self._holder = graph, engine, holder
+        layers = layers_of(nodes, engine.fused_head_sizes)
+        blocked = blocked_layers(layers, engine.float_bytes == 2)
+        self._layers = with_reorders(layers, blocked)
+        self._requests = requests_of(self._layers, blocked, engine.float_bytes)
+        constants = constant_sizes(nodes, {layer.node for layer in blocked}, engine.float_bytes)
+        self.weights = [self._charge(size, t, node) for t, (node, size) in constants.items()]
+        self.unsized = [layer.tensor for layer in layers if not _sized(layer.tensor)]
+
+    def scratch(self) -> list[Allocation]:
+        """The pool's buffers, each under the largest tensor that it holds, and the outputs."""
+        buffers = allocate(self._requests, self._layers, self._engine.in_order)
+        largest = (max(buffer.users, key=lambda user: user.bytes) for buffer in buffers)
+        return [*map(self._requested, largest), *self._as_declared(self._graph.outputs)]
+
+    def each_tensor(self) -> list[Allocation]:
+        """With the inputs, which are allocated only at the first inference."""
+        ports = self._as_declared([*self._graph.inputs, *self._graph.outputs])
+        return [*self.weights, *map(self._requested, self._requests), *ports]
+
+    def _requested(self, request: Request) -> Allocation:
+        return self._charge(request.bytes, request.layer.tensor, request.layer.node)
+
+    def _as_declared(self, tensors: list[Tensor]) -> list[Allocation]:
+        return [self._charge(t.nbytes, t, t.producer) for t in tensors if _sized(t)]
+
+    def _charge(self, size: int, tensor: Tensor, node: Node | None) -> Allocation:
+        return Allocation(size, tensor, self._holder or node or next(iter(tensor.consumers), None))
 
 
-def allocations(graph: Graph, engine: Engine, only: Set[Node] | None = None) -> Allocations:
+def networks(
+    graph: Graph, engine: Engine, only: Set[Node] | None = None, holder: Node | None = None
+) -> Iterator[Network]:
     """`only` are the nodes on the GPU, where that is not all."""
-    found = Allocations()
-    _add(found, graph, engine, only)
-    return found
-
-
-def _add(
-    found: Allocations,
-    graph: Graph,
-    engine: Engine,
-    only: Set[Node] | None = None,
-    holder: Node | None = None,
-) -> None:
-    def charge(size: int, tensor: Tensor, node: Node | None) -> Allocation:
-        return Allocation(size, tensor, holder or node or next(iter(tensor.consumers), None))
-
     nodes = [node for node in patterns.live_nodes(graph) if only is None or node in only]
-    layers = layers_of(nodes, engine.fused_head_sizes)
-    blocked = blocked_layers(layers, engine.float_bytes == 2)
-    layers = with_reorders(layers, blocked)
-    constants = constant_sizes(nodes, {layer.node for layer in blocked}, engine.float_bytes)
-    found.weights += [charge(size, tensor, node) for tensor, (node, size) in constants.items()]
-
-    requests = requests_of(layers, blocked, engine.float_bytes)
-    found.tensors += [charge(one.bytes, one.layer.tensor, one.layer.node) for one in requests]
-    for buffer in allocate(requests, layers, engine.in_order):
-        largest = max(buffer.users, key=lambda user: user.bytes).layer
-        found.pool.append(charge(buffer.bytes, largest.tensor, largest.node))
-    # Inputs and outputs keep their declared types. An input is allocated at the first inference.
-    found.outputs += [charge(t.nbytes, t, t.producer) for t in graph.outputs if _sized(t)]
-    found.tensors += [charge(t.nbytes, t, None) for t in graph.inputs if _sized(t)]
-    found.unsized += [layer.tensor for layer in layers if not _sized(layer.tensor)]
+    yield Network(graph, nodes, engine, holder)
     for node in nodes:
-        for body in patterns.running_bodies(node):  # Each is a network with a pool of its own.
-            _add(found, body, engine, holder=holder or node)
+        for body in patterns.running_bodies(node):
+            yield from networks(body, engine, holder=holder or node)
 
 
 def _sized(tensor: Tensor) -> bool:

@@ -1,7 +1,6 @@
 """The layers that the plugin makes of a graph: which nodes share a kernel, and which need none."""
 
 import heapq
-import math
 from dataclasses import dataclass, field
 
 from onnxlint.model.graph import Node, Tensor
@@ -119,8 +118,8 @@ def _is_view(node: Node) -> bool:
     if node.kind != "Transpose" or not node.inputs[0].static:
         return False
     dims = node.inputs[0].dims
-    moved = [axis for axis in node.get("perm") or range(len(dims))[::-1] if dims[axis] != 1]
-    return moved == sorted(moved) and math.prod(dims) > 0
+    moved = [axis for axis in node.get("perm") or range(len(dims))[::-1] if dims[axis:][:1] != (1,)]
+    return moved == sorted(moved)
 
 
 def _formula(tensor: Tensor) -> list[Node]:

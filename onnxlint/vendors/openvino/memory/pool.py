@@ -9,6 +9,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass
+from operator import attrgetter
 
 from onnxlint.vendors.openvino.memory.layers import Layer
 
@@ -16,6 +17,7 @@ _HORIZON = 2048
 """Layers further apart are taken to run in order, which keeps the work linear."""
 _MOST_TRIES = 64
 _MOST_READERS = 16
+_POSITION = attrgetter("layer.index")
 
 
 @dataclass(slots=True)
@@ -40,10 +42,12 @@ def allocate(requests: list[Request], layers: list[Layer], in_order: bool) -> li
     for request in sorted(requests, key=lambda request: -request.bytes):
         pool = pools[request.pool]
         for buffer in itertools.islice(reversed(pool), _MOST_TRIES):
-            at = bisect.bisect(buffer.users, request.layer.index, key=lambda user: user.layer.index)
-            neighbours = [*buffer.users[max(at - 1, 0) : at], request, *buffer.users[at : at + 1]]
-            if all(itertools.starmap(schedule.ends_before, itertools.pairwise(neighbours))):
-                buffer.users.insert(at, request)
+            users = buffer.users
+            at = bisect.bisect(users, request.layer.index, key=_POSITION)
+            if (at == 0 or schedule.ends_before(users[at - 1], request)) and (
+                at == len(users) or schedule.ends_before(request, users[at])
+            ):
+                users.insert(at, request)
                 break
         else:
             pool.append(Buffer(request.bytes, [request]))

@@ -1,7 +1,7 @@
 """A placement and its findings as the Result that users get."""
 
 from onnxlint.analysis import compute
-from onnxlint.analysis.lifetimes import leaves
+from onnxlint.analysis.reach import entering, leaving
 from onnxlint.model.dtypes import BITS
 from onnxlint.model.graph import Graph, Node, Tensor
 from onnxlint.results import Crossing, Eligible, Finding, Layer, NodeCounts, Result, Subgraph
@@ -40,11 +40,7 @@ def summarise(context: Context, findings: list[Finding], hidden: int) -> Result:
 def _subgraph(context: Context, index: int) -> Subgraph:
     placement, planned = context.placement, context.plan.subgraphs
     nodes = placement.subgraphs[index]
-    inside = set(nodes)
-    inputs = {
-        t: None for n in nodes for t in n.reads if not t.constant and t.producer not in inside
-    }
-    outputs = [tensor for node in nodes for tensor in node.outputs if leaves(tensor, inside)]
+    inputs, outputs = entering(nodes), leaving(nodes)
     around = [*(t.producer for t in inputs), *(node for t in outputs for node in t.consumers)]
     weights, scratch = planned[index] if planned else (None, None)
     return Subgraph(

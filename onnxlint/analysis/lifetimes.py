@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
+from onnxlint.analysis.reach import leaves
 from onnxlint.model.graph import Node, Tensor
 
 
@@ -61,5 +62,8 @@ def weights_of(nodes: Iterable[Node]) -> list[Tensor]:
     return list(found)
 
 
-def leaves(tensor: Tensor, inside: set[Node]) -> bool:
-    return tensor.is_output or not inside.issuperset(tensor.consumers)
+def fp16_bytes(tensor: Tensor) -> int:
+    """On a device that computes floats in 16 bits and integers in at most 32."""
+    if tensor.dtype in ("float32", "float64"):
+        return 2 * tensor.size
+    return 4 * tensor.size if tensor.dtype == "int64" else tensor.nbytes

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Set
 
 from onnxlint.analysis.compute import Macs
+from onnxlint.analysis.reach import downstream, entering
 from onnxlint.model.graph import Graph, Node, Tensor
 
 LIGHT = 0.01
@@ -19,14 +20,14 @@ def find_tail(graph: Graph, macs: Macs, refused: Set[Node]) -> set[Node]:
             light.add(node)
             allowance -= count
     true = graph.resolved.nodes
-    return _descendants(graph, {n for n in refused & light if not true[n.index].outputs[0].folds})
+    return downstream({n for n in refused & light if not true[n.index].outputs[0].folds})
 
 
 def cut_points(graph: Graph, macs: Macs, tail: set[Node]) -> tuple[list[Tensor], set[Node]]:
     """The tensors to cut at, and the nodes after them. One tensor, if that costs little more."""
     frontier = _frontier(graph, tail)
     if len(frontier) > 1 and (one := _dominator(graph, frontier)):
-        longer = _descendants(graph, set(one.consumers))
+        longer = downstream(one.consumers)
         if sum(macs[node.index] or 0 for node in longer) <= LIGHT * sum(m or 0 for m in macs):
             return [one], longer
     return frontier, tail
@@ -34,16 +35,8 @@ def cut_points(graph: Graph, macs: Macs, tail: set[Node]) -> tuple[list[Tensor],
 
 def _frontier(graph: Graph, tail: set[Node]) -> list[Tensor]:
     true = graph.resolved.tensors
-    read = (tensor for node in graph.nodes if node in tail for tensor in node.reads)
-    return list({t: None for t in read if t.producer not in tail and not true[t.name].fixed})
-
-
-def _descendants(graph: Graph, roots: set[Node]) -> set[Node]:
-    found = set(roots)
-    for node in graph.nodes:
-        if not found.isdisjoint(node.producers):
-            found.add(node)
-    return found
+    read = entering([node for node in graph.nodes if node in tail])
+    return [tensor for tensor in read if not true[tensor.name].folds]
 
 
 def _dominator(graph: Graph, tensors: Iterable[Tensor]) -> Tensor | None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import onnx
 
+from onnxlint.analysis.reach import entering, leaves, reach
 from onnxlint.errors import UsageError, unknown_name
 from onnxlint.fixes.surgeon import to_model, to_surgeon
 from onnxlint.model.graph import Graph, Node, Tensor
@@ -24,7 +25,7 @@ def neighbourhood(graph: Graph, name: str, radius: int) -> set[Node]:
         edge = {near for node in edge for near in (*node.producers, *node.consumers)}
         edge = edge - part - auxiliary
         part = part | edge
-    return _with_sources(graph, part, auxiliary.__contains__)
+    return _with_sources(part, auxiliary.__contains__)
 
 
 def subgraph(graph: Graph, placement: Placement, index: int) -> set[Node]:
@@ -41,14 +42,14 @@ def subgraph(graph: Graph, placement: Placement, index: int) -> set[Node]:
         raise UsageError(f"subgraph {index} holds only nodes that ONNX Runtime's optimiser added")
     auxiliary = _auxiliary(graph)
     # What an optimiser removed still lies between the nodes that it kept.
-    return _with_sources(graph, part, lambda node: node in auxiliary or node.name not in placed)
+    return _with_sources(part, lambda node: node in auxiliary or node.name not in placed)
 
 
 def cut(graph: Graph, part: set[Node]) -> onnx.ModelProto:
     """Inputs and outputs are declared with their true shapes."""
     nodes = [node for node in graph.nodes if node in part]
     auxiliary = _auxiliary(graph)
-    inputs = {t: None for n in nodes for t in n.reads if not t.constant and t.producer not in part}
+    inputs = entering(nodes)
     outputs = [t for node in nodes for t in node.outputs if _is_result(t, part, auxiliary)]
     outputs = outputs or list(nodes[-1].outputs)
     true = graph.resolved.tensors
@@ -74,7 +75,7 @@ def _is_result(tensor: Tensor, part: set[Node], auxiliary: set[Node]) -> bool:
     read_inside = not part.isdisjoint(tensor.consumers)
     if tensor.producer in auxiliary and read_inside:
         return False
-    return tensor.is_output or not part.issuperset(tensor.consumers)
+    return leaves(tensor, part)
 
 
 def _auxiliary(graph: Graph) -> set[Node]:
@@ -87,11 +88,8 @@ def _auxiliary(graph: Graph) -> set[Node]:
     return found
 
 
-def _with_sources(graph: Graph, part: set[Node], wanted: Callable[[Node], bool]) -> set[Node]:
-    for node in reversed(graph.nodes):
-        if node in part:
-            part.update(filter(wanted, node.producers))
-    return part
+def _with_sources(part: set[Node], wanted: Callable[[Node], bool]) -> set[Node]:
+    return reach(part, lambda node: filter(wanted, node.producers))
 
 
 def _with_bodies(node: Node) -> list[Node]:

@@ -38,7 +38,7 @@ def find_root(context: Context) -> Root | None:
         if not any(node and _is_affected(node, resolved[node.index]) for node in suspects):
             return None
     shapes, changed = _pin(model) if suspects else (_assumed(dynamic, _GUESSES[0]), None)
-    preview = changed and vendors.place(changed, context.target)
+    preview = vendors.place(changed, context.target) if changed else None
     follow = _followers(placement, preview, dynamic=bool(dynamic))
     if not dynamic and not follow:
         return None

@@ -2,10 +2,11 @@
 
 from collections.abc import Set
 from itertools import groupby
+from operator import attrgetter
 
 from onnxlint.analysis import lifetimes
 from onnxlint.errors import UnknownError
-from onnxlint.model.graph import Node, Tensor
+from onnxlint.model.graph import Node
 from onnxlint.model.model import Model
 from onnxlint.results import Memory, Pool
 from onnxlint.targets.judge import judge_of
@@ -33,10 +34,7 @@ def place(model: Model, target: Target) -> Placement:
 def plan_memory(placement: Placement, target: Target) -> MemoryPlan:
     """Against the budgets named `weights`, `scratch` and `total`, where the profile has them."""
 
-    def size_of(tensor: Tensor) -> int:
-        halved = placement.in_fp16 and tensor.dtype in ("float32", "float64")
-        return 2 * tensor.size if halved else tensor.nbytes
-
+    size_of = lifetimes.fp16_bytes if placement.in_fp16 else attrgetter("nbytes")
     plan = MemoryPlan()
     memory = plan.memory = Memory()
     try:

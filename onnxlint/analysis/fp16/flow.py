@@ -1,6 +1,6 @@
 """Where values come from and go to: the small walks that the FP16 checks share."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 
 from onnxlint.analysis.fp16.formats import FLOATS
 from onnxlint.errors import UnknownError
@@ -24,17 +24,6 @@ def live_tensors(graph: Graph) -> set[Tensor]:
         if node.op not in ("Shape", "Size") and not live.isdisjoint(node.reads):
             live.update(node.outputs)
     return live
-
-
-def reach(starts: Iterable[Node], neighbours: Callable[[Node], Iterable[Node]]) -> set[Node]:
-    found = set(starts)
-    pending = list(found)
-    while pending:
-        for node in neighbours(pending.pop()):
-            if node not in found:
-                found.add(node)
-                pending.append(node)
-    return found
 
 
 def readers(tensor: Tensor, through: Collection[str]) -> Iterator[tuple[Node, Tensor]]:

@@ -9,10 +9,11 @@ import numpy as np
 from onnxlint.analysis.fp16.anatomy import Anatomy
 from onnxlint.analysis.fp16.constants import folded_peak, squared_rows
 from onnxlint.analysis.fp16.divisions import Division
-from onnxlint.analysis.fp16.flow import MOVES, SCALES, made_by, reach
+from onnxlint.analysis.fp16.flow import MOVES, SCALES, made_by
 from onnxlint.analysis.fp16.formats import FLOATS, LARGEST, ROUNDS_TO_ZERO
 from onnxlint.analysis.fp16.masks import Mask
 from onnxlint.analysis.fp16.numerics import Numerics
+from onnxlint.analysis.reach import reach
 from onnxlint.errors import UnknownError
 from onnxlint.model.graph import Node, Tensor
 from onnxlint.settings import InputRange

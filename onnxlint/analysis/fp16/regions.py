@@ -6,8 +6,8 @@ They follow OpenVINO's mark_subgraphs_to_keep_in_mixed_precision.cpp.
 from collections.abc import Collection
 
 from onnxlint.analysis.fp16.divisions import Division, written_out_norm
-from onnxlint.analysis.fp16.flow import reach
 from onnxlint.analysis.fp16.formats import SMALLEST_NORMAL
+from onnxlint.analysis.reach import reach
 from onnxlint.model.graph import Graph, Node
 
 _SUMS = ("ReduceSum", "ReduceMean")

@@ -10,9 +10,10 @@ Put a long axis last: channels first for images, and (batch, channels, 1, length
 
 from collections.abc import Iterator
 
+from onnxlint.analysis.lifetimes import fp16_bytes
 from onnxlint.results import Finding
 from onnxlint.rules.context import Context, finding
-from onnxlint.vendors.coreml.memory import boundary, fp16_bytes, padded_bytes, resolved_partitions
+from onnxlint.vendors.coreml.memory import boundary, padded_bytes, resolved_partitions
 from onnxlint.wording import listing, size
 
 # Our own floor for what is worth a finding.

@@ -9,9 +9,9 @@ Nothing, unless the model is too slow. Then shrink the input, or downsample earl
 
 from collections.abc import Iterator
 
+from onnxlint.analysis.lifetimes import fp16_bytes
 from onnxlint.results import Finding
 from onnxlint.rules.context import Context, finding
-from onnxlint.vendors.coreml.memory import fp16_bytes
 from onnxlint.wording import parse_size, plural, size
 
 

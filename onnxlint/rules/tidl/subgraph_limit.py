@@ -10,7 +10,7 @@ Remove what splits the model, and export it in float32.
 
 from collections.abc import Iterator
 
-from onnxlint.analysis.lifetimes import leaves
+from onnxlint.analysis.reach import entering, leaving
 from onnxlint.model.graph import Node, Tensor
 from onnxlint.results import Finding
 from onnxlint.rules.context import Context, finding
@@ -22,14 +22,7 @@ def check(context: Context) -> Iterator[Finding]:
     found: dict[str, Finding] = {}
     mistyped: dict[Node, Tensor] = {}
     for nodes in context.placement.subgraphs:
-        inside = set(nodes)
-        inputs = {
-            tensor: node
-            for node in nodes
-            for tensor in node.reads
-            if not tensor.constant and tensor.producer not in inside
-        }
-        outputs = [tensor for node in nodes for tensor in node.outputs if leaves(tensor, inside)]
+        inputs, outputs = entering(nodes), leaving(nodes)
         for tensor, node in inputs.items():
             if tensor.dtype and tensor.dtype not in target.fact("input-types"):
                 mistyped[node] = tensor

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from onnxlint.analysis.reach import needed_nodes
 from onnxlint.model.graph import Graph, Node
 from onnxlint.model.model import Model
 from onnxlint.targets.judge import judge_of
@@ -36,11 +37,7 @@ def _lowered(graph: Graph) -> list[Node]:
     for node in graph.nodes:
         if not node.bodies and all(t.constant or t.producer in folded for t in node.inputs):
             folded.add(node)
-    live: set[Node] = set()
-    for node in reversed(graph.nodes):
-        if any(t.is_output or not live.isdisjoint(t.consumers) for t in node.outputs):
-            live.add(node)
-    return [node for node in graph.nodes if node in live and node not in folded]
+    return [node for node in needed_nodes(graph) if node not in folded]
 
 
 def _unusable_inputs(graph: Graph, target: Target) -> Iterator[Reason]:

@@ -4,6 +4,8 @@ import math
 from itertools import zip_longest
 
 from onnxlint.analysis import lifetimes
+from onnxlint.analysis.lifetimes import fp16_bytes
+from onnxlint.analysis.reach import entering, leaving
 from onnxlint.errors import UnknownError
 from onnxlint.model.graph import Node, Tensor
 from onnxlint.results import Memory, Pool
@@ -52,17 +54,8 @@ def resolved_partitions(placement: Placement) -> list[list[Node]]:
 
 def boundary(nodes: list[Node]) -> dict[Tensor, Node]:
     """The inputs and outputs of a partition, each with a node of it that reads or gives it."""
-    inside = set(nodes)
-    inputs = {t: n for n in nodes for t in n.reads if not t.fixed and t.producer not in inside}
-    outputs = {t: n for n in nodes for t in n.outputs if lifetimes.leaves(t, inside)}
-    return inputs | outputs
-
-
-def fp16_bytes(tensor: Tensor) -> int:
-    """Core ML also narrows int64 to int32."""
-    if tensor.dtype in ("float32", "float64"):
-        return 2 * tensor.size
-    return 4 * tensor.size if tensor.dtype == "int64" else tensor.nbytes
+    inputs = {tensor: node for tensor, node in entering(nodes).items() if not tensor.folds}
+    return inputs | {tensor: tensor.producer for tensor in leaving(nodes) if tensor.producer}
 
 
 def padded_bytes(tensor: Tensor, target: Target) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from onnxlint.analysis.lifetimes import leaves
+from onnxlint.analysis.reach import leaving
 from onnxlint.model.graph import Graph, Node
 from onnxlint.model.model import Model
 from onnxlint.targets.judge import judge_of
@@ -121,22 +121,15 @@ def _trivial(target: Target) -> Reason:
 def _unranked_outputs(
     partitions: list[list[Node]], target: Target
 ) -> Iterator[tuple[Node, Reason]]:
-    for nodes in partitions:
-        inside = set(nodes)
-        for node in nodes:
-            if any(tensor.shape is None and leaves(tensor, inside) for tensor in node.outputs):
-                yield (
-                    node,
-                    Reason(
-                        "session-failure",
-                        "unranked-output",
-                        f"{node.op} ends a partition with a tensor of unknown rank, so "
-                        'creating the session fails with "Unable to get shape for output"',
-                        "fails",
-                        "give Squeeze its axes, or export with static shapes",
-                        target.source(target.profile.source),
-                    ),
-                )
+    for tensor in (tensor for nodes in partitions for tensor in leaving(nodes)):
+        if tensor.shape is None and (node := tensor.producer):
+            message = (
+                f"{node.op} ends a partition with a tensor of unknown rank, so "
+                'creating the session fails with "Unable to get shape for output"'
+            )
+            help = "give Squeeze its axes, or export with static shapes"
+            source = target.source(target.profile.source)
+            yield node, Reason("session-failure", "unranked-output", message, "fails", help, source)
 
 
 def _dynamic_inputs(model: Model, handover: Handover, target: Target) -> Iterator[Reason]:

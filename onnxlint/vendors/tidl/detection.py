@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from onnxlint.analysis.reach import downstream, upstream
 from onnxlint.errors import UsageError
 from onnxlint.model.graph import Graph, Node
 from onnxlint.targets.reason import Reason
@@ -63,15 +64,9 @@ def _string_fields(text: str) -> Iterator[tuple[str, str, str]]:
 def post_processing(graph: Graph, meta: MetaArchitecture) -> set[Node]:
     """All but the backbone, which feeds the heads and any output that owes them nothing."""
     heads = {node for node in graph.nodes if node.outputs[0].name in meta.heads}
-    after = set(heads)
-    for node in graph.nodes:
-        if not after.isdisjoint(node.producers):
-            after.add(node)
-    backbone = heads | {t.producer for t in graph.outputs if t.producer and t.producer not in after}
-    for node in reversed(graph.nodes):
-        if node in backbone:
-            backbone.update(node.producers)
-    return set(graph.nodes) - backbone
+    after = downstream(heads)
+    others = {t.producer for t in graph.outputs if t.producer and t.producer not in after}
+    return set(graph.nodes) - upstream(heads | others)
 
 
 def mismatches(graph: Graph, meta: MetaArchitecture, target: Target) -> Iterator[Reason]:

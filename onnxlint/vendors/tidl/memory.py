@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from onnxlint.analysis import lifetimes
+from onnxlint.analysis.reach import leaves
 from onnxlint.errors import UnknownError
 from onnxlint.model.graph import Node, Tensor
 from onnxlint.results import Memory, Pool
@@ -36,6 +37,7 @@ def feature_bytes(tensor: Tensor, target: Target) -> int:
 def plan_memory(placement: Placement, target: Target) -> MemoryPlan:
     plan = MemoryPlan(Memory(scratch_budget=target.budget("scratch")))
     if not placement.subgraphs:
+        plan.memory.weights = plan.memory.scratch = plan.memory.total = 0
         return plan
     true, replaced = placement.graph.resolved.nodes, placement.details.replaced
     needs = []
@@ -81,7 +83,7 @@ def _needs(nodes: list[Node], target: Target) -> _Needs:
         return 0 if stored(tensor) else feature_bytes(tensor, target)
 
     features = [tensor for tensor in lifetimes.lifetimes(nodes) if not stored(tensor)]
-    crossing = [t for t in features if t.producer not in inside or lifetimes.leaves(t, inside)]
+    crossing = [t for t in features if t.producer not in inside or leaves(t, inside)]
     return _Needs(
         sum(weights.values()),
         lifetimes.peak(nodes, size_of),

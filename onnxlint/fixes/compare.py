@@ -24,8 +24,10 @@ def difference(old: Any, new: Any) -> Difference:
     old, new = np.asarray(old), np.asarray(new)
     if (old.shape, old.dtype) != (new.shape, new.dtype):
         return UNLIKE
+    if np.array_equal(old, new):
+        return SAME
     if old.dtype.kind != "f":
-        return SAME if np.array_equal(old, new) else UNLIKE
+        return UNLIKE
     finite = np.isfinite(old)
     if not np.array_equal(old[~finite], new[~finite], equal_nan=True):
         return UNLIKE

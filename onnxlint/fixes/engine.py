@@ -15,7 +15,7 @@ from onnxlint.pipeline import examine
 from onnxlint.progress import progress
 from onnxlint.results import Result
 from onnxlint.rewrites.catalogue import Rewrite
-from onnxlint.rewrites.patch import Edit, Patch
+from onnxlint.rewrites.patch import Edit, Patch, patch_for
 from onnxlint.rewrites.search import Cure, Search
 from onnxlint.rules.context import Context
 from onnxlint.settings import Settings
@@ -125,7 +125,8 @@ class Engine:
         if rewrite.ops:
             if state.cures is None:
                 state.cures = Search(context).cures(self.rewrites)
-            patches = [cure.patch for cure in state.cures if cure.rewrite is rewrite]
+            own = (cure for cure in state.cures if cure.rewrite is rewrite)
+            patches = list(filter(None, (patch_for(cure.old[-1], cure.form) for cure in own)))
             return Edit(patches) if patches else None
         rules = {found.rule for found in state.result.failing("warning")}
         if rewrite.changes or rewrite.always or rules.intersection(rewrite.rules.split()):

@@ -8,13 +8,12 @@ from pathlib import Path
 
 from onnxlint.errors import ModelError
 from onnxlint.files import check_output
-from onnxlint.fixes.engine import Engine, Stage, State
+from onnxlint.fixes.engine import Engine, Stage
 from onnxlint.fixes.verify import Check, verify
 from onnxlint.fixes.write import write_model
 from onnxlint.model.model import Model
 from onnxlint.results import Result
 from onnxlint.rewrites.catalogue import REWRITES, Rewrite
-from onnxlint.rewrites.search import Search
 from onnxlint.settings import Settings
 from onnxlint.targets.target import Target
 from onnxlint.wording import listing
@@ -53,7 +52,11 @@ def fix(
         written = write_model(
             graph.model, graph.folder, output, sources, apart=len(model.files) > 1
         )
-        on_request = _on_request(last, rewrites)
+    offered = {found.fix for found in last.result.findings}
+    on_request = [
+        one for one in REWRITES.values() if one.request in offered and one not in rewrites
+    ]
+    on_request = [one for one in on_request if one.changes]
     changes = [*_on_reading(model), *_changes(last.stages)]
     return Fixed(first.result, last.result, changes, engine.declined, on_request, check, written)
 
@@ -72,15 +75,3 @@ def _changes(stages: list[Stage]) -> Iterator[tuple[str, int, str]]:
     for rewrite, count in counts.items():
         caveat = f". Not exact: {rewrite.changes}" if rewrite.changes else ""
         yield rewrite.name, count, rewrite.summary + caveat
-
-
-def _on_request(state: State, used: list[Rewrite]) -> list[Rewrite]:
-    rules = {found.rule for found in state.result.findings}
-    unused = [one for one in REWRITES.values() if one.changes and one not in used]
-    on_nodes = {cure.rewrite for cure in Search(state.context).cures(unused)}
-    return [
-        one
-        for one in unused
-        if one in on_nodes
-        or (not rules.isdisjoint(one.rules.split()) and one.module.edit(state.context))
-    ]

@@ -2,6 +2,7 @@
 
 from onnxlint.results import Result
 from onnxlint.rewrites.search import WORTH_A_SUBGRAPH
+from onnxlint.rules.gain import Key
 
 _RUNS = {False: 0, None: 1, True: 2}
 
@@ -11,25 +12,30 @@ def improvement(before: Result, after: Result) -> float:
     for (old, step), (new, _) in zip(_measures(before), _measures(after), strict=True):
         if abs(new - old) >= step:
             return new - old
-    return 0
+    # A finding on every node grows with the model, which is no loss.
+    earlier, later = _extents(before), _extents(after)
+    return sum(max(count - later.get(key, 0), 0) for key, count in earlier.items())
 
 
 def _measures(result: Result) -> list[tuple[float, float]]:
     """Each with the smallest difference that counts. More is better."""
     nodes, eligible = result.nodes, result.eligible
-    problems = result.failing("warning")
     return [
         (_RUNS[result.runs], 1),
         (-len(result.failing("error")), 1),
         (_share(result.compute_offloaded, nodes.offloaded, nodes.total), WORTH_A_SUBGRAPH),
-        (-len(result.subgraphs), 1),
         (
             _share(eligible.compute, eligible.nodes, nodes.total) if eligible else 0,
             WORTH_A_SUBGRAPH,
         ),
+        (-len(result.subgraphs), 1),
         (nodes.offloaded - nodes.total, 1),
-        (-sum(len(found.nodes) or 1 for found in problems), 1),
+        (-len(result.failing("warning")), 1),
     ]
+
+
+def _extents(result: Result) -> dict[Key, int]:
+    return {(found.rule, found.cause): len(found.nodes) for found in result.failing("warning")}
 
 
 def _share(compute: float | None, nodes: int, total: int) -> float:

@@ -1,8 +1,8 @@
 """Every rewrite, in the order that `fix` tries them. A module is imported only when needed.
 
 One in `nodes` has `rewrite(node)`, which yields equivalents of that node, best first. Whether one
-helps is not its concern: `trial` asks the target. One in `whole` has `edit(context)` and, if
-it is exact and answers findings, `cures(context, finding)`, which must be cheap.
+helps is not its concern: `trial` asks the target. One in `whole` has `edit(context)` and
+`cures(context, finding)`, which every lint may call and so must be cheap.
 """
 
 import importlib
@@ -37,6 +37,11 @@ class Rewrite:
         return importlib.import_module(f"{__package__}.{folder}.{self.name.replace('-', '_')}")
 
     @property
+    def request(self) -> str:
+        """How a finding names it."""
+        return f"--with {self.name}" if self.changes else self.name
+
+    @property
     def summary(self) -> str:
         return str(self.module.__doc__).partition("\n")[0].removesuffix(".")
 
@@ -47,7 +52,7 @@ _ALL = (
     Rewrite("lower-ir-version", rules="model-version"),
     Rewrite(
         "freeze-initializers",
-        rules="op-limit unfolded-constants",
+        rules="op-limit",
         changes="a caller can no longer override them",
     ),
     Rewrite("fold-constants", rules="unfolded-constants", always=True),
@@ -55,13 +60,17 @@ _ALL = (
     Rewrite("explicit-pads", "Conv ConvTranspose MaxPool AveragePool"),
     Rewrite("max-pool-steps", "MaxPool"),
     Rewrite("global-pool-steps", "GlobalAveragePool GlobalMaxPool AveragePool MaxPool"),
+    Rewrite("average-pool-steps", "AveragePool"),
     Rewrite("reduce-steps", _REDUCTIONS),
     Rewrite("slice-steps", "Slice"),
     Rewrite("softmax-last-axis", "Softmax LogSoftmax"),
+    Rewrite("argmax-on-channels", "ArgMax ArgMin"),
     Rewrite("plain-gemm", "Gemm"),
     Rewrite("flat-matmul", "MatMul"),
+    Rewrite("einsum-as-matmul", "Einsum"),
     Rewrite("gather-as-slices", "Gather"),
     Rewrite("split-as-slices", "Split"),
+    Rewrite("tile-as-concat", "Tile"),
     Rewrite("concat-on-channels", "Concat"),
     Rewrite("conv-2d", "Conv MaxPool"),
     Rewrite("conv-square-kernel", "Conv"),
@@ -71,8 +80,8 @@ _ALL = (
     Rewrite("resize-rank-4", "Resize"),
     Rewrite("resize-nearest", "Resize Upsample"),
     Rewrite("resize-as-matmul", "Resize"),
-    Rewrite("pad-as-concat", "Pad"),
     Rewrite("explicit-pad-value", "Pad"),
+    Rewrite("pad-as-concat", "Pad"),
     Rewrite("as-reshape", "Flatten Squeeze Unsqueeze"),
     Rewrite("squeeze-axes", "Squeeze"),
     Rewrite("squeeze-static-axes", "Squeeze", changes="a dynamic axis of size 1 is kept"),
@@ -87,7 +96,8 @@ _ALL = (
     Rewrite("integer-arithmetic", "BitwiseNot BitShift Pow"),
     Rewrite("hard-swish", "HardSwish"),
     Rewrite("arithmetic", "Neg Abs Reciprocal Clip Min Max Sum Mean Expand"),
-    Rewrite("spell-out", "Gelu Mish Swish Softsign HardSigmoid ReduceL2 BatchNormalization"),
+    Rewrite("spell-activation", "Gelu Mish Swish Softsign HardSigmoid"),
+    Rewrite("spell-norm", "ReduceL2 ReduceSumSquare RMSNormalization BatchNormalization"),
     Rewrite("rescale-stream", rules="fp16-overflow"),
     Rewrite("rescale-norms", rules="fp16-overflow fp16-underflow"),
     Rewrite(
@@ -103,4 +113,3 @@ _ALL = (
     ),
 )
 REWRITES = {rewrite.name: rewrite for rewrite in _ALL}
-EXACT = tuple(rewrite for rewrite in _ALL if not rewrite.changes)

@@ -1,13 +1,13 @@
 """Tell each finding whether `onnxlint fix` can cure it."""
 
 from onnxlint.results import Finding
-from onnxlint.rewrites.catalogue import EXACT
+from onnxlint.rewrites.catalogue import REWRITES
 from onnxlint.rules.context import Context
 from onnxlint.rules.gain import Key
 
 
 def offer_fixes(context: Context, findings: list[Finding]) -> None:
-    """Sets `Finding.fix` where a rewrite that needs no request cures it on every node."""
+    """Sets `Finding.fix` where a rewrite cures it on every node."""
     wanted = [found for found in findings if found.severity != "note"]
     if not wanted or context.model.missing_data or context.model.graph.resolved.conflicts:
         return
@@ -23,9 +23,9 @@ def _cures_by_node(context: Context) -> dict[tuple[str, Key], str]:
     from onnxlint.rewrites.search import Search
 
     return {
-        (node.name, key): cure.rewrite.name
-        for cure in Search(context).cures(EXACT)
-        for node in cure.patch.old
+        (node.name, key): cure.rewrite.request
+        for cure in Search(context).cures(REWRITES.values())
+        for node in cure.old
         for key in cure.cured
     }
 
@@ -33,5 +33,5 @@ def _cures_by_node(context: Context) -> dict[tuple[str, Key], str]:
 def _on_whole_model(context: Context, found: Finding) -> str | None:
     if found.rule == "stale-shape":  # Every model is written with the shapes that it was read with.
         return "refresh-shapes"
-    answering = (rewrite for rewrite in EXACT if found.rule in rewrite.rules.split())
-    return next((one.name for one in answering if one.module.cures(context, found)), None)
+    answering = (rewrite for rewrite in REWRITES.values() if found.rule in rewrite.rules.split())
+    return next((one.request for one in answering if one.module.cures(context, found)), None)

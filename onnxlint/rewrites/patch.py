@@ -15,9 +15,9 @@ from onnxlint.rewrites.expression import Op, Output, Value, Weights, stored
 
 LOCAL = "\t"
 """Begins a name that holds only inside a patch, until the patch is applied."""
-MALFORMED = (ArithmeticError, LookupError, TypeError, ValueError)
-"""What a node with an axis out of range, or the like, raises. It has no equivalent."""
-_LONGEST_CHAIN = 3
+INEXPRESSIBLE = (UnknownError, ArithmeticError, LookupError, TypeError, ValueError)
+"""What is raised where a shape is unknown, an opset lacks an op, or a node is malformed."""
+LONGEST_CHAIN = 3
 
 
 @dataclass(eq=False)
@@ -50,15 +50,22 @@ class Edit:
     """Whether the rewrite may find more to do in the result."""
 
 
-def patch_for(node: Node, value: Value | tuple[Value, ...]) -> Patch:
-    """Replace `node`, and the chain of first operands that `value` reaches past."""
-    values = value if isinstance(value, tuple) else (value,)
-    if len(values) != len(node.outputs):
-        raise UnknownError(f"{node.name!r} has further outputs")
-    patch = patch_of([node], dict(zip(node.outputs, values, strict=True)))
+Form = Value | tuple[Value, ...] | Patch
+"""What the rewrite of a node yields: mostly its output, and else its outputs or a whole patch."""
+
+
+def patch_for(node: Node, form: Form) -> Patch | None:
+    """Replace `node`, and the chain of first operands that `form` reaches past."""
+    if isinstance(form, Patch):
+        return form
+    values = form if isinstance(form, tuple) else (form,)
+    try:
+        patch = patch_of([node], dict(zip(node.outputs, values, strict=True)))
+    except INEXPRESSIBLE:
+        return None
     chain, leaves = [node], set(patch.leaves)
     while chain[-1].inputs[0] not in leaves:
-        if (source := chain[-1].inputs[0].producer) is None or len(chain) > _LONGEST_CHAIN:
+        if (source := chain[-1].inputs[0].producer) is None or len(chain) == LONGEST_CHAIN:
             return patch
         chain.append(source)
     patch.old = chain[::-1]

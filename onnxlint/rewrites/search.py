@@ -3,7 +3,7 @@
 import contextlib
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import filterfalse, islice
 from typing import NamedTuple
 
@@ -11,13 +11,15 @@ from onnxlint.analysis import compute
 from onnxlint.errors import UnknownError
 from onnxlint.model.graph import Node, Tensor
 from onnxlint.rewrites.catalogue import Rewrite
-from onnxlint.rewrites.patch import MALFORMED, Patch, patch_for
+from onnxlint.rewrites.patch import INEXPRESSIBLE, LONGEST_CHAIN, Form, Patch, patch_for
 from onnxlint.rewrites.trial import cured_by
 from onnxlint.rules.context import Context
 from onnxlint.rules.gain import Key
 
 _OLDEST_OPSET = 7  # Before it, ops did not broadcast, and ONNX Runtime runs none.
 _SHUFFLES = ("Reshape", "Transpose")
+_SHAPE_RULES = ("dynamic-shape", "missing-shape")
+_BEYOND_THE_NODE = (*_SHAPE_RULES, "wrong-precision", "subgraph-limit", "denied")
 _PARAMETER = 16
 """A constant with more elements is taken for weights, whose values decide no verdict."""
 WORTH_A_SUBGRAPH = 0.01
@@ -26,7 +28,9 @@ WORTH_A_SUBGRAPH = 0.01
 
 class Cure(NamedTuple):
     rewrite: Rewrite
-    patch: Patch
+    old: list[Node]
+    form: Form
+    """It is made into a patch only if it is applied: a lint needs none."""
     cured: set[Key]
 
 
@@ -34,19 +38,28 @@ class Search:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.graph = context.model.graph.resolved
+        self._signature = cache(
+            lambda node: (signature(node), self.overridable.isdisjoint(node.inputs))
+        )
 
     @cached_property
     def troubles(self) -> dict[Node, set[Key]]:
         """The user's nodes that the target objects to. Those in a body share its node's."""
+        placement = self.context.placement
         by_name: dict[str, set[Key]] = defaultdict(set)
-        for node, reason in self.context.placement.all_reasons():
-            if node and reason.effect != "note":
+        unsized = set[str]()
+        for node, reason in placement.all_reasons():
+            if node and reason.effect != "note" and reason.rule not in _BEYOND_THE_NODE:
                 for name in _names(node):
                     by_name[name].add(reason.key)
+            elif node and node in placement.refused and reason.rule in _SHAPE_RULES:
+                unsized.update(_names(node))
         return {
             inner: by_name[node.name]
             for node in self.graph.nodes
-            if node.name in by_name
+            if node.name in by_name and not node.outputs[0].folds
+            # In any form it would be refused, until the inputs are pinned.
+            if node.name not in unsized or all(tensor.static for tensor in node.inputs)
             for inner in (node, *(n for body in node.bodies.values() for n in body.walk()))
         }
 
@@ -65,11 +78,11 @@ class Search:
         for rewrite in rewrites:
             for node in self._anchors(rewrite):
                 cure = None if node in taken else self._best(rewrite, node)
-                if cure and taken.isdisjoint(cure.patch.old):
+                if cure and taken.isdisjoint(cure.old):
                     cures.append(cure)
-                    taken.update(cure.patch.old)
+                    taken.update(cure.old)
         stranded = self._stranded(cures)
-        return [cure for cure in cures if stranded.isdisjoint(n.name for n in cure.patch.old)]
+        return [cure for cure in cures if stranded.isdisjoint(n.name for n in cure.old)]
 
     @cached_property
     def _by_kind(self) -> dict[str, list[Node]]:
@@ -91,30 +104,46 @@ class Search:
     def _best(self, rewrite: Rewrite, node: Node) -> Cure | None:
         """The first equivalent that cures the most."""
         chain = [node]
-        while chain[-1].op in _SHUFFLES and len(chain) < 3 and chain[-1].inputs[0].producer:
+        while (
+            chain[-1].op in _SHUFFLES
+            and len(chain) < LONGEST_CHAIN
+            and chain[-1].inputs[0].producer
+        ):
             chain.append(chain[-1].inputs[0].producer)
         troubles = [frozenset(self.troubles.get(one, ())) for one in chain]
-        key = ("trial", rewrite.name, *troubles, *(signature(one) for one in chain))
+        key = "trial", rewrite.name, *troubles, *map(self._signature, chain)
         verdicts = self.context.target.memo  # Layers repeat, and so do lints while fixing.
-        if key in verdicts:
-            index, cured = verdicts[key]
-            patch = cured and next(islice(self._candidates(rewrite, node), index, None), None)
-            return Cure(rewrite, patch, cured) if patch else None
+        if key not in verdicts:
+            verdicts[key] = self._try(rewrite, node)
+        if verdicts[key] is None:
+            return None
+        index, length, cured = verdicts[key]
+        form = next(islice(equivalents(rewrite, node), index, None), None)
+        if form is None:
+            return None
+        return Cure(
+            rewrite, form.old if isinstance(form, Patch) else chain[:length][::-1], form, cured
+        )
+
+    def _try(self, rewrite: Rewrite, node: Node) -> tuple[int, int, set[Key]] | None:
+        """Which equivalent it is, how many nodes it replaces, and what it cures."""
         best = None
-        for index, patch in enumerate(self._candidates(rewrite, node)):
+        for index, form in enumerate(equivalents(rewrite, node)):
+            patch = patch_for(node, form)
+            if patch is None or self.overridable & (set(patch.old_leaves) - set(patch.leaves)):
+                continue
             wanted = {key for one in patch.old for key in self.troubles.get(one, ())}
             cured = wanted and wanted & cured_by(self.context, patch)
-            if len(cured) > len(best.cured if best else ()):
-                best, verdicts[key] = Cure(rewrite, patch, cured), (index, cured)
+            if len(cured) > len(best[2] if best else ()):
+                best = index, len(patch.old), cured
             if cured == wanted:
                 break
-            verdicts.setdefault(key, (0, set()))
         return best
 
     def _stranded(self, cures: list[Cure]) -> set[str]:
         """Nodes that, once accepted, would only add subgraphs with next to no compute."""
         placement = self.context.placement
-        cured = {node.name: cure.cured for cure in cures for node in cure.patch.old}
+        cured = {node.name: cure.cured for cure in cures for node in cure.old}
         if not cured or not placement.offloaded:
             return set()
 
@@ -133,18 +162,11 @@ class Search:
             for name in _names(node)
         }
 
-    def _candidates(self, rewrite: Rewrite, node: Node) -> Iterator[Patch]:
-        for patch in candidates(rewrite, node):
-            if self.overridable.isdisjoint(set(patch.old_leaves) - set(patch.leaves)):
-                yield patch
 
-
-def candidates(rewrite: Rewrite, node: Node) -> Iterator[Patch]:
-    """The equivalents of a node that its shapes, its constants and its opset allow."""
-    with contextlib.suppress(UnknownError, *MALFORMED):
-        for value in rewrite.module.rewrite(node):
-            with contextlib.suppress(UnknownError):
-                yield value if isinstance(value, Patch) else patch_for(node, value)
+def equivalents(rewrite: Rewrite, node: Node) -> Iterator[Form]:
+    """Those that the node's shapes and constants allow."""
+    with contextlib.suppress(*INEXPRESSIBLE):
+        yield from rewrite.module.rewrite(node)
 
 
 def _names(node: Node) -> tuple[str, ...]:
@@ -166,4 +188,5 @@ def _facts(tensor: Tensor) -> Hashable:
         with contextlib.suppress(UnknownError):
             value = tensor.value.tobytes()
     edges = tensor.is_input, tensor.is_output, len(tensor.consumers) > 1
-    return tensor.dtype, tensor.shape, tensor.fixed, tensor.overridable, edges, value
+    shape = tensor.shape and tuple(size if type(size) is int else None for size in tensor.shape)
+    return tensor.dtype, shape, tensor.fixed, edges, value

@@ -12,7 +12,7 @@ from onnxlint.model.build import build_graph
 from onnxlint.model.graph import Graph, Tensor
 from onnxlint.model.model import Model
 from onnxlint.rewrites import region
-from onnxlint.rewrites.patch import LOCAL, MALFORMED, Patch, renamed
+from onnxlint.rewrites.patch import INEXPRESSIBLE, LOCAL, Patch, renamed
 from onnxlint.rules.context import Context
 from onnxlint.rules.gain import Key
 from onnxlint.targets.reason import Reason
@@ -37,7 +37,7 @@ def cured_by(context: Context, patch: Patch) -> set[Key]:
         if old and not patch.same_as:
             patched = region.after(graph, patch, SMALL_ELEMENTS)
             new = _problems(context, patched, patch.leaves, patch.outputs)
-    except (UnknownError, *MALFORMED):
+    except INEXPRESSIBLE:
         return set()
     cured = old.keys() - new.keys()
     worst = max((_weight(*old[key]) for key in cured), default=0)

@@ -113,9 +113,17 @@ def conv(d, kernel, strides=None, op="Conv", dilated=True, **more):
     )
 
 
-def pool(d, op, kernel, strides):
+def pool(d, op, kernel, strides, **more):
     x = d.input([1, 2, *(size + d.int(0, 9) for size in kernel)])
-    d.node(op, x, kernel_shape=kernel, strides=strides, ceil_mode=d.int(0, 1), **padding(d, kernel))
+    d.node(
+        op,
+        x,
+        kernel_shape=kernel,
+        strides=strides,
+        ceil_mode=d.int(0, 1),
+        **padding(d, kernel),
+        **more,
+    )
 
 
 def resize(d, dims, target, mode, dynamic=False):
@@ -282,7 +290,8 @@ def pad_as_concat(d):
     d.opset, dims = 19, d.ints(d.int(1, 4), 4, 6)
     axes = d.pick(None, d.axes(dims))
     pads = d.ints(2 * len(axes or dims), 0, 3)
-    d.node("Pad", d.input(dims), pads=pads, axes=axes, mode=d.pick("reflect", "edge", "wrap"))
+    mode, value = d.pick("reflect", "edge", "wrap", "constant"), d.pick(None, 1.5)
+    d.node("Pad", d.input(dims), pads=pads, axes=axes, mode=mode, constant_value=value)
 
 
 def explicit_pad_value(d):
@@ -407,13 +416,43 @@ def arithmetic(d):
     )()
 
 
-def spell_out(d):
-    d.opset, dims = 24, d.dims(2, 4)
-    x, channel = d.input(dims), dims[1:2]
+def spell_activation(d):
+    d.opset, x = 24, d.input(d.dims())
     d.pick(
         lambda: d.node("Gelu", x, approximate=d.pick("none", "tanh")),
         lambda: d.node(d.pick("Mish", "Softsign"), x),
         lambda: d.node(d.pick("Swish", "HardSigmoid"), x, alpha=d.pick(None, 0.7)),
-        lambda: d.node("ReduceL2", x, axes=d.pick(None, d.axes(dims)), keepdims=d.int(0, 1)),
-        lambda: d.node("BatchNormalization", x, *(abs(d.values(channel)) for _ in range(4))),
     )()
+
+
+def spell_norm(d):
+    d.opset, dims = 23, d.dims(2, 4)
+    x, axes = d.input(dims), d.pick(None, d.axes(dims))
+    d.pick(
+        lambda: d.node(d.pick("ReduceL2", "ReduceSumSquare"), x, axes=axes, keepdims=d.int(0, 1)),
+        lambda: d.node("RMSNormalization", x, d.values(dims[-1:]), axis=d.axis(dims), epsilon=0.1),
+        lambda: d.node("BatchNormalization", x, *(abs(d.values(dims[1:2])) for _ in range(4))),
+    )()
+
+
+def average_pool_steps(d):
+    kernel, strides = d.pick(([4, 4], [4, 4]), (d.ints(2, 1, 6), d.ints(2, 1, 2)))
+    pool(d, "AveragePool", kernel, strides, count_include_pad=d.pick(0, 1, 1))
+
+
+def argmax_on_channels(d):
+    dims = d.dims(1, 5)
+    d.node(d.pick("ArgMax", "ArgMin"), d.input(dims), axis=d.axis(dims), keepdims=d.int(0, 1))
+
+
+def einsum_as_matmul(d):
+    sizes = dict(zip("abcde", d.ints(5, 1, 4), strict=True))
+    roles = {axis: d.pick((0, 1), (0, 2), (1, 2), (0, 1, 2)) for axis in sizes}
+    terms = ["".join(d.random.permutation([a for a in sizes if i in roles[a]])) for i in range(3)]
+    operands = [d.input([sizes[axis] for axis in term]) for term in terms[:2]]
+    d.node("Einsum", *operands, equation="{},{} -> {}".format(*terms))
+
+
+def tile_as_concat(d):
+    dims = d.dims()
+    d.node("Tile", d.input(dims), d.ints(len(dims), 1, 3))

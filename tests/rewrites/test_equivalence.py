@@ -11,8 +11,8 @@ from onnxlint.model.model import read_model
 from onnxlint.model.runtime import RuntimeFailedError
 from onnxlint.rewrites.catalogue import REWRITES
 from onnxlint.rewrites.execute import execute
-from onnxlint.rewrites.patch import Edit
-from onnxlint.rewrites.search import candidates
+from onnxlint.rewrites.patch import Edit, patch_for
+from onnxlint.rewrites.search import equivalents
 from tests.rewrites import forms
 from tests.support import save
 
@@ -32,7 +32,8 @@ def test_outputs_are_unchanged(name, tmp_path):
             continue
         model = read_model(save(tmp_path / "model.onnx", proto))
         nodes = [node for node in model.graph.resolved.nodes if node.op in rewrite.ops.split()]
-        patches = [patch for node in nodes for patch in candidates(rewrite, node)]
+        found = (patch_for(node, form) for node in nodes for form in equivalents(rewrite, node))
+        patches = list(filter(None, found))
         matched += bool(patches)
         for patch in patches:
             graph = apply(model, Edit([patch]), tmp_path).graph

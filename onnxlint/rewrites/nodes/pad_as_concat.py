@@ -1,29 +1,54 @@
-"""A Pad that reflects, repeats or wraps its edge becomes Slices and a Concat."""
+"""A Pad becomes a Concat, with Slices of the tensor's edge or with a constant."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
+from onnxlint.errors import UnknownError
 from onnxlint.model.graph import Node
-from onnxlint.rewrites.expression import Value, join, narrow
+from onnxlint.rewrites.expression import Value, Weights, join, narrow
 
 _WIDEST = 8
+_LARGEST_FILL = 2**22
 
 
 def rewrite(node: Node) -> Iterator[Value]:
-    x, mode, pads = node.inputs[0], node.get("mode"), node.get("pads")
-    if mode == "constant" or not any(pads) or min(pads) < 0 or max(pads) > _WIDEST:
+    x, pads = node.inputs[0], node.get("pads")
+    if not any(pads) or min(pads) < 0:
         return
     axes = node.get("axes", range(x.rank))
     y: Value = x
+    shape = list(x.shape or ())
     for axis, begin, end in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
-        if not (begin or end):
-            continue
-        axis, size = axis % x.rank, x.dim(axis)
-        if mode != "edge" and max(begin, end) >= size:
-            return
-        sources = np.pad(np.arange(size), (begin, end), mode).tolist()
-        before, after = sources[:begin], sources[begin + size :]
-        edge = {index: narrow(y, axis, index, index + 1) for index in before + after}
-        y = join([*map(edge.__getitem__, before), y, *map(edge.__getitem__, after)], axis)
+        if begin or end:
+            axis %= x.rank
+            sides = _filled if node.get("mode") == "constant" else _copied
+            before, after = sides(node, y, shape, axis, (begin, end))
+            y, shape[axis] = join([*before, y, *after], axis), x.dim(axis) + begin + end
     yield y
+
+
+def _copied(
+    node: Node, y: Value, shape: Any, axis: int, pads: tuple[int, int]
+) -> list[list[Value]]:
+    size, mode = node.inputs[0].dim(axis), node.get("mode")
+    if max(pads) > _WIDEST or (mode != "edge" and max(pads) >= size):
+        raise UnknownError("the pad is too wide")
+    sources = np.pad(np.arange(size), pads, mode).tolist()
+    sides = sources[: pads[0]], sources[pads[0] + size :]
+    edge: dict[int, Value] = {i: narrow(y, axis, i, i + 1) for i in chain(*sides)}
+    return [[edge[index] for index in side] for side in sides]
+
+
+def _filled(
+    node: Node, y: Value, shape: Any, axis: int, pads: tuple[int, int]
+) -> list[list[Value]]:
+    dtype, value = str(node.inputs[0].dtype), node.get("constant_value", node.get("value", 0))
+    if node.outputs[0].size > _LARGEST_FILL:
+        raise UnknownError("the constant would be too large")
+    blocks = [(*shape[:axis], pad, *shape[axis + 1 :]) for pad in pads]
+    fills = [Weights(dtype, block, partial(np.full, block, value, dtype)) for block in blocks]
+    return [[fill] if fill.size else [] for fill in fills]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from onnxlint.analysis.fp16.flow import RESHAPES, made_by, scalar, squared
+from onnxlint.analysis.fp16.survey import Survey
 from onnxlint.model.graph import Node, Tensor
 from onnxlint.rewrites.expression import FLOATS, Op, Value, like, op
 
@@ -44,6 +45,20 @@ class Norm:
                 y = _guard(node, y, scale**degree)
             previous = node.outputs[0]
         return op("Mul", y, scale**-degree) if degree else y
+
+
+def overflowing(found: Survey) -> set[Tensor]:
+    """Without those that only feed a function which is flat by then, as GELU's cube does."""
+    readings = found.overflow.readings if found.overflow else []
+    return {reading.site.tensor for reading in readings if not _saturates(reading.site.tensor, 4)}
+
+
+def _saturates(tensor: Tensor, steps: int) -> bool:
+    return not tensor.is_output and all(
+        node.op in ("Tanh", "Sigmoid", "Erf")
+        or (steps and node.op in ("Mul", "Add") and _saturates(node.outputs[0], steps - 1))
+        for node in tensor.consumers
+    )
 
 
 def norm_at(first: Node) -> Norm | None:

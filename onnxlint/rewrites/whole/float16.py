@@ -6,10 +6,15 @@ import onnx
 
 from onnxlint.model import runtime, weights
 from onnxlint.model.walk import all_tensors
+from onnxlint.results import Finding
 from onnxlint.rewrites.patch import Edit
 from onnxlint.rules.context import Context
 
 _SECONDS = 600
+
+
+def cures(context: Context, finding: Finding) -> bool:
+    return finding.cause.endswith("float32") and edit(context) is not None
 
 
 def edit(context: Context) -> Edit | None:

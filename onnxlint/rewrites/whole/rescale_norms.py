@@ -3,17 +3,18 @@
 import math
 from collections.abc import Iterator
 
-from onnxlint.analysis.fp16.evidence import Reading
 from onnxlint.analysis.fp16.survey import Survey
 from onnxlint.results import Finding
 from onnxlint.rewrites.expression import op
 from onnxlint.rewrites.patch import Edit, patch_of
-from onnxlint.rewrites.whole._norms import Norm, norm_at
+from onnxlint.rewrites.whole._norms import Norm, norm_at, overflowing
 from onnxlint.rules.context import Context
 from onnxlint.rules.fp16._survey import survey_of
 
 _AIM = 4096
 """For the largest square or sum. It leaves a headroom of 16 for inputs louder than the probes."""
+_MOST_POWER = 14
+"""The scale must itself be a normal FP16 number."""
 
 
 def cures(context: Context, finding: Finding) -> bool:
@@ -21,8 +22,7 @@ def cures(context: Context, finding: Finding) -> bool:
     inside = {node for norm in _scales(context) for node in norm[0].degrees}
     if not found or finding.nodes[0] not in {node.name for node in inside}:
         return False
-    readings = found.overflow.readings if found.overflow else []
-    return all(r.site.node in inside and r.site.tensor.producer in inside for r in readings)
+    return all(tensor.producer in inside for tensor in overflowing(found))
 
 
 def edit(context: Context) -> Edit | None:
@@ -34,28 +34,32 @@ def edit(context: Context) -> Edit | None:
 
 
 def _scales(context: Context) -> Iterator[tuple[Norm, float]]:
-    found = survey_of(context)
-    for node in found.anatomy.graph.nodes if found else ():
-        if found and (norm := norm_at(node)) and (peak := _peak(found, norm)):
-            is_faint = found.underflow is not None and found.underflow.node in norm.degrees
+    if not (found := survey_of(context)):
+        return
+    numerics = found.numerics
+    for node in found.anatomy.graph.nodes:
+        if (norm := norm_at(node)) and (peak := _peak(found, norm)):
             power = math.floor(math.log2(_AIM / peak) / 2)
-            is_rounded = (
-                node in found.numerics.nodes and node.outputs[0] not in found.numerics.exact
-            )
-            is_loud = is_rounded and power < 0
-            if is_loud or (is_faint and power > 0):
-                yield norm, 2.0 ** max(-14, min(power, 14))
+            is_rounded = node in numerics.nodes and node.outputs[0] not in numerics.exact
+            if (power < 0 and is_rounded) or (power > 0 and _is_faint(found, norm)):
+                yield norm, 2.0 ** max(-_MOST_POWER, min(power, _MOST_POWER))
 
 
 def _peak(found: Survey, norm: Norm) -> float:
     """Of its squares and their sums; 0 where they stay inside a kernel that may be wider."""
-    squares = [node.outputs[0] for node, degree in norm.degrees.items() if degree == 2]
-    inner = [r.peak for r in found.inner if r.site.node in norm.degrees and _is_risk(r)]
-    peaks = [found.peaks.get(tensor.name, 0) for tensor in squares]
-    if found.underflow and found.underflow.node in norm.degrees and not squares:
-        peaks = [found.peaks.get(next(iter(norm.degrees)).outputs[0].name, 0) ** 2]
-    return max([*peaks, *inner], default=0)
+    lowest = 1 if _is_faint(found, norm) else 2
+    peaks = [
+        found.peaks.get(node.outputs[0].name, 0) ** (2 / degree)
+        for node, degree in norm.degrees.items()
+        if degree >= lowest
+    ]
+    inner = (r for r in found.inner if r.site.limit.severity != "note")
+    return max([*peaks, *(r.peak for r in inner if r.site.node in norm.degrees)], default=0)
 
 
-def _is_risk(reading: Reading) -> bool:
-    return reading.site.limit.severity != "note"
+def _is_faint(found: Survey, norm: Norm) -> bool:
+    """No scale helps where the denominator is little more than its epsilon: the input is zero."""
+    small = found.underflow
+    if small is None or small.node not in norm.degrees:
+        return False
+    return small.division is None or small.size > 2 * small.division.epsilon

@@ -5,10 +5,15 @@ import numpy as np
 from onnxlint.analysis.fp16.hazards import large_masks
 from onnxlint.analysis.fp16.masks import SMALLEST_MASK
 from onnxlint.model.weights import Array
+from onnxlint.results import Finding
 from onnxlint.rewrites.expression import Value, derived, like, op
 from onnxlint.rewrites.patch import Edit, patch_of
 from onnxlint.rules.context import Context
 from onnxlint.rules.fp16._survey import survey_of
+
+
+def cures(context: Context, finding: Finding) -> bool:
+    return edit(context) is not None
 
 
 def edit(context: Context) -> Edit | None:

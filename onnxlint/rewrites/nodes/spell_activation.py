@@ -1,11 +1,8 @@
-"""An activation, ReduceL2 or BatchNormalization becomes the formula that defines it."""
+"""An activation becomes the formula that defines it."""
 
 import math
 from collections.abc import Iterator
 
-import numpy as np
-
-from onnxlint.model import parameters
 from onnxlint.model.graph import Node
 from onnxlint.rewrites.expression import FLOATS, Value, op
 
@@ -33,22 +30,7 @@ def rewrite(node: Node) -> Iterator[Value]:
         case "HardSigmoid":
             line = op("Add", op("Mul", x, node.get("alpha")), node.get("beta"))
             yield op("Clip", line, min=0, max=1)
-        case "ReduceL2" if axes := parameters.axes_from_end(node):
-            axes = tuple(axis + x.rank for axis in axes)
-            total = op("ReduceSum", op("Mul", x, x), axes=axes, keepdims=node.get("keepdims"))
-            yield op("Sqrt", total)
-        case "BatchNormalization" if not node.get("training_mode") and node.get("spatial", 1):
-            yield _scaled_and_shifted(node)
 
 
 def _gated(x: Value, sign: Value) -> Value:
     return op("Mul", op("Mul", x, op("Add", sign, 1)), 0.5)
-
-
-def _scaled_and_shifted(node: Node) -> Value:
-    x = node.inputs[0]
-    scale, shift, mean, variance = (one.value.astype(float) for one in node.inputs[1:])
-    factor = scale / np.sqrt(variance + node.get("epsilon"))
-    shape = [-1] + [1] * (x.rank - 2)
-    factor, shift = (a.reshape(shape).astype(x.dtype) for a in (factor, shift - mean * factor))
-    return op("Add", op("Mul", x, factor), shift)

@@ -1,6 +1,5 @@
-"""Export a PyTorch model, and keep the file only if it suits the board. Needs torch."""
+"""Export from PyTorch, and save only a model that suits the board. Needs torch and onnxscript."""
 
-import io
 import sys
 
 import onnx
@@ -15,10 +14,8 @@ network = torch.nn.Sequential(
     torch.nn.Conv2d(16, 32, 3, padding=1),
 ).eval()
 
-exported = io.BytesIO()
 example = torch.zeros(1, 3, 224, 224)
-torch.onnx.export(network, (example,), exported, input_names=["images"], dynamo=False)
-model = onnx.load_from_string(exported.getvalue())
+model = torch.onnx.export(network, (example,), input_names=["images"], dynamo=True).model_proto
 
 result = onnxlint.lint(model, "tidl-am69a", min_offload=0.95, max_subgraphs=1)
 print(onnxlint.render(result))

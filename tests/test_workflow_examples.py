@@ -25,6 +25,7 @@ def test_the_pytest_example(project):
 
 def test_the_export_script(project):
     pytest.importorskip("torch")
+    pytest.importorskip("onnxscript")
     assert project.run(str(EXAMPLES / "export_and_lint.py"), command=[sys.executable]).stdout
     assert (project.folder / "network.onnx").exists()
 

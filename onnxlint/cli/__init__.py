@@ -40,8 +40,7 @@ def run(argv: list[str]) -> int:
     except OnnxlintError as error:
         complain(str(error))
     except OSError as error:
-        # Python would fail to flush the same bytes again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _settle_stdout()
         if isinstance(error, BrokenPipeError):
             return _BROKEN_PIPE
         complain(f"{error.filename or 'cannot write'}: {str(error.strerror or error).lower()}")
@@ -50,6 +49,13 @@ def run(argv: list[str]) -> int:
 
         complain(internal_error(error))
     return 2
+
+
+def _settle_stdout() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError:  # Python would try the same bytes again as it exits, and print the failure.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def complain(message: str, level: str = "error") -> None:

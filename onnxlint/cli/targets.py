@@ -115,8 +115,12 @@ def _takes(option: Option) -> str:
 
 
 def _gates(target: Target) -> dict[str, Gate]:
-    gates = {target.toolchain: target.profile, **target.profile.gates}
-    return {gate.subject or name: gate for name, gate in gates.items()}
+    """By heading. Several gates can have one subject, so the others also give their name."""
+    profile = target.profile
+    others = {
+        f"{gate.subject or target.toolchain} ({name})": gate for name, gate in profile.gates.items()
+    }
+    return {profile.subject or target.toolchain: profile} | others
 
 
 def _gate(subject: str, gate: Gate, terminal: Terminal) -> Block:

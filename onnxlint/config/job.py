@@ -1,6 +1,6 @@
 """All the layers of choices for one model, as the targets and settings to lint it with."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -11,6 +11,7 @@ from onnxlint.config.file import Config
 from onnxlint.errors import UsageError, unknown_name
 from onnxlint.settings import Settings
 from onnxlint.targets.catalogue import built_in_targets, is_built_in
+from onnxlint.targets.options import parse_option
 from onnxlint.targets.schema import Option
 from onnxlint.targets.target import Target, load_targets
 
@@ -51,15 +52,10 @@ def make_job(path: str, given: Choices, config: Config | None) -> Job:
             "`onnxlint targets` lists them"
         )
     declared = _options_of(choices.targets) if choices.options else {}
-    options: dict[str, object] = {}
-    for name, value in choices.options.items():
-        from_file = config if name not in given.options else None
-        if name in declared and from_file and declared[name].type == "path":
-            options[name] = str(from_file.path.parent / str(value))
-        elif name in declared:
-            options[name] = value
-        elif from_file and not any(name in others for others in _other_options(from_file)):
-            raise UsageError(f"{from_file.path}: {unknown_name('option', name, declared)}")
+    options: dict[str, object] = {k: v for k, v in choices.options.items() if k in declared}
+    if config and choices.options:
+        own = {name: value for name, value in choices.options.items() if name not in given.options}
+        options |= _options_from(config, own, choices.targets)
     settings = settings_of(choices)
     for sample in settings.samples:
         if not Path(sample).is_file():
@@ -122,6 +118,24 @@ def forget_own_profiles() -> None:
 def _options_of(specs: tuple[str, ...]) -> dict[str, Option]:
     targets = _targets(specs, {})
     return {name: option for target in targets for name, option in target.profile.options.items()}
+
+
+def _options_from(
+    config: Config, given: Mapping[str, object], specs: tuple[str, ...]
+) -> dict[str, object]:
+    """Checked here, so that an error names the file, and with paths made relative to it."""
+    declared, options = _options_of(specs), {}
+    for name, value in given.items():
+        try:
+            if name in declared:
+                is_path = declared[name].type == "path"
+                options[name] = str(config.path.parent / str(value)) if is_path else value
+                parse_option(name, declared[name], value)
+            elif not any(name in others for others in _other_options(config)):
+                raise unknown_name("option", name, declared)
+        except UsageError as error:
+            raise UsageError(f"{config.path}: {error}") from None
+    return options
 
 
 def _other_options(config: Config) -> Iterator[dict[str, Option]]:

@@ -16,13 +16,15 @@ def title(result: Result) -> str:
     return f"{result.model} on {result.target} ({result.setup})"
 
 
-def verdict(result: Result) -> str:
-    """Whether it runs, without a full stop."""
+def verdict(result: Result, *, counted: bool = True) -> str:
+    """Whether it runs and, if `counted`, in how many subgraphs; without a full stop."""
     if result.runs is not True:
         return "Does not run" if result.runs is False else "May not run"
     if not result.subgraphs:
         return "Runs, but on the CPU" if result.nodes.total > result.nodes.unchecked else "Runs"
     errors = f", with {tally(result.failing())}" if result.failing() else ""
+    if not counted:
+        return f"Runs{errors or ', with warnings' * bool(result.failing('warning'))}"
     return f"Runs, in {plural(len(result.subgraphs), 'subgraph')}{errors}"
 
 
@@ -45,7 +47,7 @@ def offload(result: Result) -> str:
         return f"None of its {plural(nodes.total, 'node')} {reaches} {first}.{unchecked}"
     amount = _amount(nodes.offloaded, nodes.total, result.compute_offloaded)
     be = "would be" if result.runs is False else "is" if nodes.total == 1 else "are"
-    lead = f"Once it does, {amount}" if result.runs is False else amount[0].upper() + amount[1:]
+    lead = f"Once mended, {amount}" if result.runs is False else amount[0].upper() + amount[1:]
     if result.eligible is None:
         return f"{lead} {be} on {device}.{unchecked}"
     count = result.eligible.nodes

@@ -14,8 +14,6 @@ from onnxlint.rules import manual, rule_files
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _MOST_NODES = 20
-# In a message, `[text](target)` is a link and `{0}` a placeholder (sections 3.11.6 and 3.11.5).
-_LITERAL = str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
 Json = dict[str, Any]
 
 
@@ -60,7 +58,7 @@ def _result(result: Result, finding: Finding, rule_index: int) -> Json:
         "ruleId": finding.rule,
         "ruleIndex": rule_index,
         "level": finding.severity,
-        "message": {"text": text.translate(_LITERAL)},
+        "message": {"text": _literal(text)},
         "locations": [location],
         "partialFingerprints": {"primaryLocationLineHash": f"{fingerprint}:1"},
         "properties": {
@@ -75,9 +73,14 @@ def _result(result: Result, finding: Finding, rule_index: int) -> Json:
 def _notification(failure: Failure) -> Json:
     return {
         "level": "error",
-        "message": {"text": failure.message.translate(_LITERAL)},
+        "message": {"text": _literal(failure.message)},
         "locations": [_location(failure.model)] if failure.model else [],
     }
+
+
+def _literal(text: str) -> str:
+    """In a message, `{0}` is a placeholder and `[text](target)` a link."""
+    return text.replace("{", "{{").replace("}", "}}").replace("](", "] (")
 
 
 def _location(model: str) -> Json:

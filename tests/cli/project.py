@@ -50,7 +50,7 @@ class Project:
         done = subprocess.run(
             [*command, *arguments],
             cwd=self.folder,
-            env=os.environ | {"PYTHONUTF8": "1"} | (env or {}),
+            env=os.environ | {"PYTHONUTF8": "1", "PYTHONUNBUFFERED": ""} | (env or {}),
             encoding="utf-8",
             timeout=120,
             **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | more,

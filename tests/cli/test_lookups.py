@@ -5,6 +5,7 @@ import pytest
 from onnxlint.cli import run
 from onnxlint.rules import manual, rule_files
 from onnxlint.targets.catalogue import built_in_targets
+from onnxlint.targets.target import load_target
 from tests.cli.project import DEVICE
 from tests.support import profile
 
@@ -27,7 +28,8 @@ def test_the_list_has_every_target_with_aliases_and_releases(output):
 @pytest.mark.parametrize("name", built_in_targets())
 def test_every_target_can_be_shown(output, name):
     shown = output("targets", name)
-    assert shown.startswith(f"{name}: ") and "\nOps: " in shown
+    assert shown.startswith(f"{name}: ")
+    assert shown.count("\nOps: ") == 1 + len(load_target(name).profile.gates)
 
 
 def test_a_target_shows_its_options_limits_and_sources(output, tmp_path):

@@ -98,6 +98,7 @@ def test_an_option_may_be_for_a_target_that_is_not_in_use(project):
         ('[[overrides]]\nfiles = ["x"]\nignore = ["nonsense"]', "unknown rule 'nonsense'"),
         ('severities.op-limit = "fatal"', "severities.op-limit: Invalid enum value"),
         ("options.bitz = 8", "unknown option 'bitz'; did you mean 'bits'"),
+        ("options.bits = 7", "option bits is 7; it takes 8 or 16"),
         ("shapes.x = [1, -1]", "must be a whole number"),
         ("input-ranges.x = { low = 0, high = 1, std = [0] }", "must be above 0"),
         ("probe-budget = 0", "must be above 0"),

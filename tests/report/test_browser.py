@@ -101,6 +101,8 @@ def test_the_table_pages_searches_filters_and_sorts(show, split):
 
 def test_a_block_opens_to_its_nodes(show, split):
     page = show(split)
+    page.locator(".ribbon > svg .cpu").click()
+    expect(page.locator(".opened h3")).to_have_text("CPU island 0")
     page.locator("g.block", has_text="Subgraph 1").click()
     expect(page.locator(".opened")).to_contain_text("1 KiB in from CPU island 0")
     page.get_by_role("button", name="list all 1 in the table").click()
@@ -153,6 +155,7 @@ def test_several_models_get_an_overview(show, split):
     page = show(split, replace(split, model="other.onnx"))
     page.locator(".overview").get_by_text("other.onnx").click()
     expect(page.locator(".model:visible h1")).to_have_text("other.onnx")
+    expect(page.locator("#r1")).to_be_visible()
 
 
 def test_light_and_dark(show, split):

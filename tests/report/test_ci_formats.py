@@ -38,7 +38,7 @@ def test_sarif_results_lead_to_their_rule_file_and_nodes():
     (location,) = first["locations"]
     assert location["physicalLocation"]["artifactLocation"] == {"uri": "models/net.onnx"}
     assert [node["name"] for node in location["logicalLocations"]] == POOL.nodes
-    assert "\\[b\\](http://c)" in run["results"][2]["message"]["text"]
+    assert "[b] (http://c)" in run["results"][2]["message"]["text"]
     (invocation,) = run["invocations"]
     assert not invocation["executionSuccessful"]
     assert "bad%20one.onnx" in str(invocation["toolExecutionNotifications"][0])

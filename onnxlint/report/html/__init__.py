@@ -34,6 +34,7 @@ class _Section:
     changes: list[int]
     places: dict[str, str]
     map: Map
+    ribbon: list[plots.Stretch]
     plots: list[plots.Plot]
     data: dict[str, Any]
 
@@ -66,6 +67,7 @@ def _section(name: str, result: Result) -> _Section:
         summary.best_changes(result),
         places(result),
         lay_out(blocks, crossings),
+        plots.strip(result, 0, 100),
         plots.plots_of(result),
         node_data(result, blocks, crossings),
     )

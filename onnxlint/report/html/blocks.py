@@ -10,6 +10,7 @@ from onnxlint.report import phrases
 from onnxlint.results import Result
 from onnxlint.wording import percent, plural, size
 
+_OPS_WIDTH = 32
 _Key = tuple[str, int]
 _INPUTS, _OUTPUTS = ("inputs", 0), ("outputs", 0)
 
@@ -119,8 +120,11 @@ def _block(result: Result, key: _Key, nodes: list[int], islands: dict[_Key, int]
     if key in (_INPUTS, _OUTPUTS):
         return Block("edge", f"Model {key[0]}")
     layers = [result.layers[index] for index in nodes]
-    counts = Counter(layer.op for layer in layers).most_common(4)
-    ops = ", ".join(op if count == 1 else f"{count:,} {op}" for op, count in counts)
+    counts = Counter(layer.op for layer in layers).most_common(6)
+    words = [op if count == 1 else f"{count:,} {op}" for op, count in counts]
+    while words[1:] and len(", ".join(words)) > _OPS_WIDTH:
+        words.pop()
+    ops = ", ".join(words) + ", \N{HORIZONTAL ELLIPSIS}" * (len(words) < len(counts))
     macs = sum(layer.macs or 0 for layer in layers)
     share = macs / result.macs if result.macs else None
     figures = plural(len(nodes), "node") + (f", {percent(share)} of compute" if share else "")

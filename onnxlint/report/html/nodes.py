@@ -1,6 +1,7 @@
 """What the page's script needs for the node table and for opening a block."""
 
 import math
+import re
 import sys
 from collections import defaultdict
 from typing import Any
@@ -31,7 +32,7 @@ def places(result: Result) -> dict[str, str]:
 def magnitude_text(value: float) -> str:
     if not math.isfinite(value):
         return "infinite"
-    return f"{value:,.0f}" if 1000 <= value < 1e6 else f"{value:.3g}".replace("e+0", "e")
+    return f"{value:,.0f}" if 1000 <= value < 1e6 else re.sub(r"e\+0?", "e", f"{value:.3g}")
 
 
 def node_data(result: Result, blocks: list[Block], crossings: list[Crossing]) -> dict[str, Any]:

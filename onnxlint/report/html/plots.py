@@ -25,7 +25,7 @@ class Frame:
 
 _HALF, _FULL = Frame(560), Frame(1150)
 _MOST_COLUMNS = 480
-_DECADES = 12
+_DECADES = 16
 _TO_SCALE = 4
 """A budget further above the peak than this would flatten the plot."""
 
@@ -42,6 +42,15 @@ class Column:
 
 
 @dataclass
+class Stretch:
+    x: float
+    width: float
+    place: str
+    node: int
+    """Its first."""
+
+
+@dataclass
 class Plot:
     kind: str
     title: str
@@ -51,8 +60,7 @@ class Plot:
     columns: list[Column] = field(default_factory=list)
     ticks: list[tuple[float, str]] = field(default_factory=list)
     limit: tuple[float, str] | None = None
-    strip: list[tuple[float, float, str]] = field(default_factory=list)
-    """Below the axis, where the nodes run: x, width and place."""
+    strip: list[Stretch] = field(default_factory=list)
     peak: int = 0
 
 
@@ -123,24 +131,32 @@ def _fill(
     height: Callable[[float], float],
     limit: float,
 ) -> Plot:
-    total = len(values)
-    count = min(total, _MOST_COLUMNS)
-    width = (plot.frame.right - plot.frame.left) / count
-    runs = [range(i * total // count, (i + 1) * total // count) for i in range(count)]
-    places = []
+    left, runs = plot.frame.left, _runs(len(values))
+    width = (plot.frame.right - left) / len(runs)
     for index, run in enumerate(runs):
         node = max(run, key=lambda node: values[node] or 0)
         if value := values[node]:
-            x = round(plot.frame.left + index * width, 2)
+            x = round(left + index * width, 2)
             plot.columns.append(Column(x, round(width, 2), height(value), node, value > limit))
-        own = (place_of(result.layers[node]) for node in run)
-        places.append(max(own, key=lambda place: place != "accelerator"))
-    start = 0
-    for place, same in groupby(places):
-        length = len(list(same))
-        plot.strip.append(
-            (round(plot.frame.left + start * width, 2), round(length * width, 2), place)
-        )
-        start += length
-    plot.peak = max(range(total), key=lambda node: values[node] or 0)
+    plot.strip = strip(result, left, plot.frame.right)
+    plot.peak = max(range(len(values)), key=lambda node: values[node] or 0)
     return plot
+
+
+def strip(result: Result, left: float, right: float) -> list[Stretch]:
+    """Where the nodes run, in their order. One node off the accelerator marks its whole column."""
+    places = [place_of(layer) for layer in result.layers]
+    runs = _runs(len(places))
+    shown = [max(run, key=lambda node: places[node] != "accelerator") for run in runs]
+    stretches, x = [], left
+    for place, same in groupby(shown, places.__getitem__):
+        nodes = list(same)
+        width = len(nodes) * (right - left) / len(runs)
+        stretches.append(Stretch(round(x, 2), round(width, 2), place, nodes[0]))
+        x += width
+    return stretches
+
+
+def _runs(total: int) -> list[range]:
+    count = min(total, _MOST_COLUMNS)
+    return [range(i * total // count, (i + 1) * total // count) for i in range(count)]

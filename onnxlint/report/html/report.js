@@ -208,9 +208,10 @@ function start(section) {
   const select = (node) => table.only([node], `node ${node.index}`);
   for (const figure of all(section, "figure:not(.empty)")) plot(figure, data, select);
   section.addEventListener("click", (event) => {
-    const { block, node, list, finding, show } =
-      event.target.closest("button, g.block")?.dataset ?? {};
+    const { block, first, node, list, finding, show } =
+      event.target.closest("button, g.block, .strip")?.dataset ?? {};
     if (block) map.reveal(+block);
+    if (first) map.reveal(data.nodes[first].block);
     if (node) select(data.nodes[node]);
     if (list) table.only(map.nodesOf(+list), data.blocks[list][0]);
     if (finding) {
@@ -225,7 +226,7 @@ function start(section) {
 const sections = all(document, ".result");
 function showAddressed() {
   const addressed = document.getElementById(location.hash.slice(1));
-  const active = addressed?.closest(".result") ?? sections[0];
+  const active = addressed?.closest(".result") ?? addressed?.querySelector(".result") ?? sections[0];
   if (!active) return;
   for (const part of all(document, ".result, .model")) {
     part.classList.toggle("inactive", !part.contains(active));

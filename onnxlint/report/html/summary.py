@@ -61,23 +61,23 @@ def _compute(result: Result) -> Tile:
 
 def _subgraphs(result: Result) -> Tile:
     splitters = {name for subgraph in result.subgraphs for name in subgraph.split_by}
-    note = f"{plural(len(splitters), 'CPU node')} at their edges" if splitters else "no split"
+    note = f"{plural(len(splitters), 'CPU node')} at their edges" * bool(splitters)
     count = len(result.subgraphs)
     return Tile("Subgraphs", f"{count:,}", note if count > 1 else "no split" if count else "")
 
 
 def _memory(result: Result) -> Tile:
-    label = "Memory"
+    label = "Memory, fullest pool"
     if not (pools := phrases.known_pools(result)):
         return Tile(label, "unknown" if result.subgraphs else "none", "")
     # The pool that is nearest to its budget, or else the largest.
     pool = max(pools, key=lambda p: (p.budget is not None, (p.bytes or 0) / (p.budget or 1)))
-    used, estimate = pool.bytes or 0, ", estimated" * pool.estimate
+    used, estimate = pool.bytes or 0, " (estimate)" * pool.estimate
     if not pool.budget:
         return Tile(label, size(used), f"{pool.name}{estimate}")
     share = used / pool.budget
     amount = "over" if share > 1 else f"{percent(share)} of"
-    note = f"{pool.name}{estimate}: {amount} its {size(pool.budget)}"
+    note = f"{pool.name}: {amount} {size(pool.budget)}{estimate}"
     return Tile(label, size(used), note, min(share, 1), share > 1)
 
 

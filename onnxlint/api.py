@@ -83,7 +83,7 @@ def lint(
     check_options(given, [job])
     file = as_file(model) if isinstance(model, ModelProto) else contextlib.nullcontext(name)
     with file as path, _collector_off():
-        loaded = read_model(path, job.settings.shapes, job.settings.dims)
+        loaded = read_model(path, *job.settings.sizes)
         loaded.name = name
         for error in unknown_names(given, [loaded]):
             raise error

@@ -72,7 +72,7 @@ def lint_job(job: Job, quiet: bool) -> Outcome:
 
     outcome, name = Outcome(), printable_path(job.path)
     with _recorded(outcome, name):
-        model = read_model(job.path, job.settings.shapes, job.settings.dims)
+        model = read_model(job.path, *job.settings.sizes)
         model.name = name
         outcome.read, outcome.files = True, model.files
         outcome.input_names, outcome.dim_names = model.input_names, model.dim_names

@@ -24,6 +24,8 @@ class Exemption(Struct, frozen=True, forbid_unknown_fields=True):
 class Settings(Struct, frozen=True):
     shapes: dict[str, tuple[int, ...]] = {}
     dims: dict[str, int] = {}
+    later_dims: dict[str, dict[str, int]] = {}
+    """By input: the dims that flags set over a shape from the configuration."""
     input_ranges: dict[str, InputRange] = {}
     samples: tuple[str, ...] = ()
     """Paths of .npz files with real inputs."""
@@ -40,3 +42,8 @@ class Settings(Struct, frozen=True):
     min_confidence: Confidence = "low"
     layers: bool = True
     """Whether to fill `Result.layers`."""
+
+    @property
+    def sizes(self) -> tuple[dict[str, tuple[int, ...]], dict[str, int], dict[str, dict[str, int]]]:
+        """The arguments of `read_model` after the path."""
+        return self.shapes, self.dims, self.later_dims

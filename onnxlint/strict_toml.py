@@ -3,7 +3,7 @@
 import tomllib
 from pathlib import Path
 from types import UnionType
-from typing import Any, TypeVar, Union, get_args, get_origin
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
 import msgspec
 
@@ -59,4 +59,7 @@ def check(data: object, kind: Any, where: object, *, partial: bool, at: str = ""
     try:
         msgspec.convert(data, kind)
     except msgspec.ValidationError as error:
+        choices = (choice for choice in (kind, *get_args(kind)) if get_origin(choice) is Literal)
+        if (literal := next(choices, None)) and isinstance(data, str):
+            raise UsageError(f"{prefix}{unknown_name('value', data, get_args(literal))}") from None
         raise UsageError(f"{prefix}{error}") from None

@@ -6,6 +6,8 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from onnxlint.config.choices import Choices, FailOn, layered, settings_of
 from onnxlint.config.file import Config
 from onnxlint.errors import UsageError, unknown_name
@@ -57,6 +59,10 @@ def make_job(path: str, given: Choices, config: Config | None) -> Job:
         own = {name: value for name, value in choices.options.items() if name not in given.options}
         options |= _options_from(config, own, choices.targets)
     settings = settings_of(choices)
+    flagged = {name: settings.dims[name] for name in given.dims}
+    settings = replace(
+        settings, later_dims=dict.fromkeys(settings.shapes.keys() - given.shapes, flagged)
+    )
     for sample in settings.samples:
         if not Path(sample).is_file():
             raise UsageError(f"sample {sample}: no such file")

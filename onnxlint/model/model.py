@@ -16,7 +16,7 @@ from onnxlint.model.functions import inline_functions
 from onnxlint.model.graph import Graph, Tensor
 from onnxlint.model.infer import StaleShape, infer, strict_error
 from onnxlint.model.load import load
-from onnxlint.model.pin import Shapes, pin
+from onnxlint.model.pin import Shapes, overridden, pin
 from onnxlint.model.resolve import fold_in_place, resolve_in_place
 from onnxlint.model.validate import validate_and_sort
 from onnxlint.model.values import check_values
@@ -120,7 +120,10 @@ class Model:
 
 
 def read_model(
-    path: str, shapes: Mapping[str, tuple[int, ...]] = {}, dims: Mapping[str, int] = {}
+    path: str,
+    shapes: Mapping[str, tuple[int, ...]] = {},
+    dims: Mapping[str, int] = {},
+    later_dims: Mapping[str, Mapping[str, int]] = {},
 ) -> Model:
     file = load(Path(path))
     proto = inline_functions(file.proto)
@@ -129,7 +132,7 @@ def read_model(
     names = frozenset(info.name for info in inputs)
     sizes = (size for info in inputs for size in type_facts(info.type)[1] or ())
     dim_names = frozenset(size for size in sizes if isinstance(size, str))
-    pinned = pin(proto, shapes, dims)
+    pinned = pin(proto, overridden(proto, shapes, later_dims), dims)
     inference = infer(proto)
     graph = build_graph(inference.proto, file.storage.folder)
     check_values(graph)

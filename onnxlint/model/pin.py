@@ -38,6 +38,19 @@ def pin(model: onnx.ModelProto, shapes: Shapes, dims: Mapping[str, int]) -> bool
     return before != [type_facts(info.type)[1] for info in graph.input]
 
 
+def overridden(
+    model: onnx.ModelProto, shapes: Shapes, dims_by_input: Mapping[str, Mapping[str, int]]
+) -> Shapes:
+    """`shapes`, with the sizes of some named dimensions replaced."""
+    changed = dict(shapes)
+    for info in model.graph.input:
+        declared, shape = info.type.tensor_type.shape.dim, shapes.get(info.name, ())
+        if (dims := dims_by_input.get(info.name)) and len(declared) == len(shape):
+            pairs = zip(declared, shape, strict=True)
+            changed[info.name] = tuple(dims.get(dim.dim_param, size) for dim, size in pairs)
+    return changed
+
+
 def forget_shapes(model: onnx.ModelProto) -> None:
     """Drop every stored shape but those of the model's inputs; element types stay."""
     for depth, graph in enumerate(all_graphs(model.graph)):

@@ -39,8 +39,10 @@ def _guarded(function: Callable[..., T], args: tuple[object, ...]) -> T:
 
 def explain(error: Exception) -> str:
     """ONNX Runtime's message, without its status codes and source locations."""
-    detail = " ".join(str(error)[:4000].split()).rpartition(" : ")[2]
-    detail = detail.rpartition("Status Message: ")[2]
+    detail = " ".join(str(error)[:4000].split()).rpartition("Status Message: ")[2]
+    detail = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ", "", detail)
+    # "In Node, (name, op, ...) : (inputs) -> (outputs) , Error ..."
+    detail = re.sub(r"In Node, \((.*?), (.*?),.* , Error ", r"\2 \1: ", detail)
     return re.sub(r"^.*\.(cc|h):\d+ .*?\) (const )?(\[with .*?\] )?", "", detail)[:300]
 
 

@@ -1,5 +1,6 @@
 """What removing a cause buys: partition again as if it were gone."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
@@ -22,6 +23,7 @@ def gains(placement: Placement, keys: Iterable[Key]) -> dict[Key, Gain]:
     for node, own in blockers.items():
         for key in own:
             nodes_of[key].append(node)
+    gates = {why.cause: why.gate for node in blockers for why in placement.reasons[node]}
     tables: dict[frozenset[Key], Table] = {}
 
     def without(*keys: Key) -> Table:
@@ -46,7 +48,8 @@ def gains(placement: Placement, keys: Iterable[Key]) -> dict[Key, Gain]:
                     break
         summary = describe_change(before, after) or "none by itself"
         if partners:
-            summary = f"only together with {listing(partners, most=_MAX_PARTNERS)}: {summary}"
+            names = (re.sub("[.-]", " ", name.removeprefix(f"{gates[name]}.")) for name in partners)
+            summary = f"only if you also cure {listing(names, most=_MAX_PARTNERS)}: {summary}"
         found[key] = Gain(after, summary, partners)
     return found
 

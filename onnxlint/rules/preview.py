@@ -43,6 +43,8 @@ def find_root(context: Context) -> Root | None:
     if not dynamic and not follow:
         return None
     root = _dynamic(context, shapes, follow) if dynamic else _unfolded(placement, follow)
+    if not dynamic and preview and preview.idle and root.severity == "error" and placement.runs:
+        root.severity = "warning"  # Folding alone would not bring any compute to the device.
     if preview and (change := _change(placement, preview)):
         at = listing((f"{name}={_sizes(shape)}" for name, shape in shapes.items()), most=1)
         how = f"pinned (say, {at}) and folded" if dynamic else "folded"
@@ -139,9 +141,9 @@ def _dynamic(
 
 def _unfolded(placement: Placement, follow: list[tuple[Node | None, Reason]]) -> Finding:
     resolved = placement.graph.resolved.nodes
-    ops = dict.fromkeys(
-        node.op for node, _ in follow if node and resolved[node.index].outputs[0].folds
-    )
+    nodes = (resolved[node.index] for node, _ in follow if node)
+    near = (one for node in nodes for one in (*node.producers, node))
+    ops = dict.fromkeys(node.op for node in near if node.outputs[0].folds)
     which = f" ({listing(ops, most=4)})" if ops else ""
     message = f"shapes or weights are computed in the graph{which} and were never folded"
     return _root(placement, follow, "unfolded-constants", message, "fold constants")

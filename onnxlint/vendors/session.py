@@ -61,6 +61,24 @@ def _graph_failures(model: Model) -> Iterator[Reason]:
             "export it as standard ops, or register a custom-op library with the session",
             _GRAPH,
         )
+    strays = {(n.kind, name): n for n in model.graph.walk() for name in _stray_attributes(n)}
+    for (kind, name), node in strays.items():
+        yield Reason(
+            "unregistered-op",
+            f"{kind}.{name}",
+            f"the model does not load: {kind} has no attribute {name!r} at opset {node.opset} "
+            f"(node {node.name!r})",
+            "fails",
+            "export at an opset that has it",
+            _GRAPH,
+        )
+
+
+def _stray_attributes(node: Node) -> list[str]:
+    if node.schema.since is None or node.op == "LayerNormalization":  # Its schema allows any.
+        return []
+    known = node.schema.attribute_types
+    return [name for name in node.attributes if name not in known and name[:2] != "__"]
 
 
 def _is_registered(node: Node) -> bool:

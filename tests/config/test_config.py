@@ -9,6 +9,7 @@ from onnxlint.config.values import parse_range, parse_shape, parse_share
 from onnxlint.errors import UsageError
 from onnxlint.settings import Exemption, InputRange
 from tests.cli.project import Project
+from tests.support import lint
 
 TARGET = 'targets = ["npu.toml"]\n'
 
@@ -96,7 +97,7 @@ def test_an_option_may_be_for_a_target_that_is_not_in_use(project):
         ('[[overrides]]\nfiles = ["*"]\nshape = {}', r"overrides\[0\]: unknown key 'shape'"),
         ("[[overrides]]\nstatic = true", "missing required field `files`"),
         ('[[overrides]]\nfiles = ["x"]\nignore = ["nonsense"]', "unknown rule 'nonsense'"),
-        ('severities.op-limit = "fatal"', "severities.op-limit: Invalid enum value"),
+        ('severities.op-limit = "fatal"', "severities.op-limit: unknown value 'fatal'"),
         ("options.bitz = 8", "unknown option 'bitz'; did you mean 'bits'"),
         ("options.bits = 7", "option bits is 7; it takes 8 or 16"),
         ("shapes.x = [1, -1]", "must be a whole number"),
@@ -152,3 +153,17 @@ def test_ranges_and_shares():
     for bad in ("0-255", "1:0", "0:inf", "nan:1"):
         with pytest.raises(UsageError, match="the range of 'x'"):
             parse_range("x", bad)
+
+
+@pytest.mark.parametrize(
+    ("text", "keywords", "expected"),
+    [
+        ('shapes.x = "1x4"', {"dims": {"N": 2}}, "float32[2,4]"),
+        ("dims.N = 2", {"shapes": {"x": (1, 4)}}, "float32[1,4]"),
+    ],
+)
+def test_a_flag_wins_between_a_shape_and_a_dimension(tmp_path, text, keywords, expected):
+    (tmp_path / "sizes.toml").write_text(text)
+    model = "g (float[N,L] x) => (float[] y) { y = Relu (x) }"
+    result = lint(model, "tidl-am69a", config=tmp_path / "sizes.toml", **keywords)
+    assert result.layers[0].inputs == [expected]

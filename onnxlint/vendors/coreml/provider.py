@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
+from onnxlint.analysis.compute import macs_of
 from onnxlint.analysis.reach import leaving
 from onnxlint.model.graph import Graph, Node
 from onnxlint.model.model import Model
@@ -45,7 +46,7 @@ def place(model: Model, target: Target) -> Placement:
         for holder, _, inner in hand_over_bodies(graph, model, target):
             faults = [fault for own in inner.faults.values() for fault in own]
             handover.reasons[holder] += faults
-    if not taken:
+    if all(macs_of(node) == 0 for node in taken):
         handover.reasons = engine.with_precision_errors(handover.reasons)
     return Placement(
         graph,

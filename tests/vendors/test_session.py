@@ -1,0 +1,24 @@
+import pytest
+
+from onnxlint.targets.target import load_target
+from onnxlint.vendors.session import load_failures
+from tests.support import read
+
+
+@pytest.mark.parametrize(
+    ("body", "opset", "expected"),
+    [
+        ("[a] t = Relu (x)  [b] y = Relu (t)", 17, []),
+        ("[a] t = Relu (x)  [a] y = Relu (t)", 17, ["duplicate-name"]),
+        ("y = HardSwish (x)", 14, []),
+        ("y = HardSwish (x)", 13, ["unregistered-op"]),
+        ("y = com.microsoft.QuickGelu (x)", 17, []),
+        ("y = example.Custom (x)", 17, ["unregistered-op"]),
+        ("s = Shape <start = 0> (x)  y = Relu (x)", 15, []),
+        ("s = Shape <start = 0> (x)  y = Relu (x)", 14, ["unregistered-op"]),
+    ],
+)
+def test_what_onnx_runtime_does_not_load(body, opset, expected):
+    text = f"g (float[2] x) => (float[2] y) {{ {body} }}"
+    model = read(text, opset=opset, domains=["com.microsoft", "example"])
+    assert [reason.rule for reason in load_failures(model, load_target("apple-ane"))] == expected

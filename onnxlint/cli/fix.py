@@ -37,7 +37,7 @@ def main(argv: list[str]) -> int:
     from onnxlint.model.model import read_model
 
     try:
-        model = read_model(args.model, job.settings.shapes, job.settings.dims)
+        model = read_model(args.model, *job.settings.sizes)
     except ModelError as error:
         raise ModelError(f"{args.model}: {error}") from None
     check_names(args, [model])

@@ -1,4 +1,4 @@
-"""How far apart two runs' outputs are."""
+"""How far apart two models' outputs are."""
 
 import math
 from typing import Any, NamedTuple
@@ -8,31 +8,39 @@ import numpy as np
 
 class Difference(NamedTuple):
     relative: float
-    """Over the largest magnitude of that output; infinite where they are not even alike."""
+    """Over that output's largest magnitude in any run; infinite where they are not even alike."""
     absolute: float
 
 
 SAME, UNLIKE = Difference(0, 0), Difference(math.inf, math.inf)
 
 
-def difference(old: Any, new: Any) -> Difference:
-    """The largest, through any nesting of runs, outputs, sequences and maps."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        return difference([*old.values()], [*new.values()]) if old.keys() == new.keys() else UNLIKE
-    if isinstance(old, list) and isinstance(new, list):
-        return max(map(difference, old, new), default=SAME) if len(old) == len(new) else UNLIKE
+def difference(old: list[list[Any]], new: list[list[Any]]) -> Difference:
+    """The largest among the outputs. Each side has a list of outputs for each run."""
+    largest = SAME
+    for before, after in zip(zip(*old, strict=True), zip(*new, strict=True), strict=True):
+        distance, peak = _measure(list(before), list(after))
+        largest = max(largest, Difference(distance / (peak or 1), distance))
+    return largest
+
+
+def _measure(old: Any, new: Any) -> tuple[float, float]:
+    """The largest difference and the largest finite magnitude, through sequences and maps."""
+    if isinstance(old, dict) and old.keys() == new.keys():
+        return _measure([*old.values()], [new[key] for key in old])
+    if isinstance(old, list) and len(old) == len(new):
+        distances, peaks = zip((0, 0), *map(_measure, old, new), strict=True)
+        return max(distances), max(peaks)
+    if isinstance(old, dict | list):
+        return math.inf, 0
     old, new = np.asarray(old), np.asarray(new)
     if (old.shape, old.dtype) != (new.shape, new.dtype):
-        return UNLIKE
-    if np.array_equal(old, new):
-        return SAME
-    if old.dtype.kind != "f":
-        return UNLIKE
-    finite = np.isfinite(old)
-    if not np.array_equal(old[~finite], new[~finite], equal_nan=True):
-        return UNLIKE
-    old, new = old[finite].astype(float), new[finite].astype(float)
-    largest = float(np.abs(new - old).max(initial=0))
-    if not math.isfinite(largest):
-        return UNLIKE
-    return Difference(largest / float(np.abs(old).max(initial=0) or 1), largest)
+        return math.inf, 0
+    if old.dtype.kind != "f" or not old.size:
+        return 0 if np.array_equal(old, new) else math.inf, 0
+    if not (finite := np.isfinite(old)).all():
+        is_alike = np.array_equal(old[~finite], new[~finite], equal_nan=True)
+        return _measure(old[finite], new[finite]) if is_alike else (math.inf, 0)
+    with np.errstate(over="ignore"):
+        distance = float(np.abs(new - old).max())
+    return math.inf if math.isnan(distance) else distance, float(np.abs(old).max())

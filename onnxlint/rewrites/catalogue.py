@@ -9,6 +9,7 @@ import importlib
 from dataclasses import dataclass
 from types import ModuleType
 
+_MOVES = "GatherND Gather Expand Reshape Flatten Squeeze Unsqueeze Transpose Slice"
 _REDUCTIONS = "ReduceMean ReduceSum ReduceMax ReduceMin"
 
 
@@ -92,12 +93,13 @@ _ALL = (
         "merge-idle-axes",
         "ArgMax ArgMin TopK CumSum Softmax LogSoftmax Slice Split Gather GatherND Trilu Pad Tile",
     ),
-    Rewrite("widen-data", "GatherND ScatterElements Where Sign MaxPool"),
+    Rewrite("widen-data", f"ScatterElements Where Sign MaxPool {_MOVES}"),
     Rewrite("integer-arithmetic", "BitwiseNot BitShift Pow"),
     Rewrite("hard-swish", "HardSwish"),
     Rewrite("arithmetic", "Neg Abs Reciprocal Clip Min Max Sum Mean Expand"),
     Rewrite("spell-activation", "Gelu Mish Swish Softsign HardSigmoid"),
     Rewrite("spell-norm", "ReduceL2 ReduceSumSquare RMSNormalization BatchNormalization"),
+    Rewrite("widen-crossings", rules="subgraph-limit"),
     Rewrite("rescale-stream", rules="fp16-overflow"),
     Rewrite("rescale-norms", rules="fp16-overflow fp16-underflow"),
     Rewrite(

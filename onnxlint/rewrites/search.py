@@ -12,7 +12,7 @@ from onnxlint.errors import UnknownError
 from onnxlint.model.graph import Node, Tensor
 from onnxlint.rewrites.catalogue import Rewrite
 from onnxlint.rewrites.patch import INEXPRESSIBLE, LONGEST_CHAIN, Form, Patch, patch_for
-from onnxlint.rewrites.trial import cured_by
+from onnxlint.rewrites.trial import cured_by, is_dynamic
 from onnxlint.rules.context import Context
 from onnxlint.rules.gain import Key
 
@@ -111,7 +111,13 @@ class Search:
         ):
             chain.append(chain[-1].inputs[0].producer)
         troubles = [frozenset(self.troubles.get(one, ())) for one in chain]
-        key = "trial", rewrite.name, *troubles, *map(self._signature, chain)
+        key = (
+            "trial",
+            rewrite.name,
+            is_dynamic(self.context.model),
+            *troubles,
+            *map(self._signature, chain),
+        )
         verdicts = self.context.target.memo  # Layers repeat, and so do lints while fixing.
         if key not in verdicts:
             verdicts[key] = self._try(rewrite, node)

@@ -45,15 +45,20 @@ def cured_by(context: Context, patch: Patch) -> set[Key]:
 
 
 def _weight(reason: Reason, second_gate: bool) -> int:
-    if reason.effect == "risk":
-        return 1
-    return 2 if second_gate and reason.effect == "refused" else 3
+    if reason.effect == "refused":
+        return 2 if second_gate else 3
+    return 1 if reason.effect == "risk" else 4
 
 
 def _problems(
     context: Context, model: onnx.ModelProto, leaves: list[Tensor], outputs: list[Tensor]
 ) -> _Problems:
     _surround(model.graph, leaves, outputs)
+    if is_dynamic(context.model):  # A compiler may then take another path for every node.
+        names = f"{_OUTSIDE} in", f"{_OUTSIDE} out"
+        model.graph.node.append(_link(*names))
+        for side, name in zip((model.graph.input, model.graph.output), names, strict=True):
+            side.append(region.value_info(Tensor(name, "float32", (None,))))
     try:
         model = onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError) as error:
@@ -69,6 +74,11 @@ def _problems(
         for reason in reasons
         if reason.effect != "note"
     }
+
+
+def is_dynamic(model: Model) -> bool:
+    tensors = model.graph.resolved.tensors.values()
+    return model.once("has dynamic shapes", lambda: not all(t.static for t in tensors))
 
 
 def _surround(graph: onnx.GraphProto, leaves: list[Tensor], outputs: list[Tensor]) -> None:

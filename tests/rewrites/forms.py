@@ -382,6 +382,8 @@ def widen_data(d):
         lambda: d.node("GatherND", x, indices),
         lambda: d.node("ScatterElements", x, indices, d.input([1, 2], dtype)),
         lambda: d.node("Where", d.input([3], "bool"), d.input([3], "uint8"), d.input([3], "uint8")),
+        lambda: d.node(d.pick("Gather", "Expand"), x, [2, 1, 1]),
+        lambda: d.node(d.pick("Flatten", "Transpose"), x),
         lambda: d.node("Sign", d.input([9], "int8")),
         lambda: d.node("MaxPool", d.input([1, 1, 5], "uint8"), kernel_shape=[2], dilations=[2]),
     )()
@@ -436,7 +438,9 @@ def spell_norm(d):
 
 
 def average_pool_steps(d):
-    kernel, strides = d.pick(([4, 4], [4, 4]), (d.ints(2, 1, 6), d.ints(2, 1, 2)))
+    kernel, strides = d.pick(
+        ([4, 4], [4, 4]), [d.ints(2, 1, 3)] * 2, (d.ints(2, 1, 6), d.ints(2, 1, 2))
+    )
     pool(d, "AveragePool", kernel, strides, count_include_pad=d.pick(0, 1, 1))
 
 

@@ -1,4 +1,4 @@
-"""An AveragePool becomes a chain of 2x2 pools, or a depthwise convolution."""
+"""An AveragePool becomes a chain of 2x2 pools, two means, or a depthwise convolution."""
 
 import math
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ import numpy as np
 from onnxlint.model import parameters
 from onnxlint.model.graph import Node
 from onnxlint.model.weights import Array
-from onnxlint.rewrites.expression import Value, Weights, op
+from onnxlint.rewrites.expression import Value, Weights, op, reshape
 from onnxlint.rewrites.nodes import _windows
 
 
@@ -28,6 +28,15 @@ def rewrite(node: Node) -> Iterator[Value]:
         for _ in range(kernel[0].bit_length() - 1):
             y = op("AveragePool", y, kernel_shape=[2, 2], strides=[2, 2], pads=pads)
         yield y
+    if (
+        kernel == strides
+        and not any(pads)
+        and x.static
+        and x.size == math.prod(kernel) * node.outputs[0].size
+    ):
+        dims = node.outputs[0].dims
+        windows = reshape(x, [math.prod(dims[:3]), kernel[0], dims[3], kernel[1]])
+        yield reshape(op("ReduceMean", op("ReduceMean", windows, axes=[3]), axes=[1]), dims)
     side, channels, dtype = _windows.odd_square(kernel)[0], x.dim(1), str(x.dtype)
     shape = channels, 1, side, side
 

@@ -1,6 +1,6 @@
 """What depends only on constants and static shapes is computed once, and stored."""
 
-from onnxlint.analysis.lifetimes import leaves
+from onnxlint.analysis.reach import leaving
 from onnxlint.model import dtypes
 from onnxlint.model.graph import Graph, Node, Tensor
 from onnxlint.model.weights import Array
@@ -33,7 +33,7 @@ def edit(context: Context) -> Edit | None:
         return None
     patches = list(filter(None, map(taken_branch, graph.nodes)))
     if nodes := _foldable(graph):
-        patch = Patch(nodes, _results(nodes))
+        patch = Patch(nodes, leaving(nodes))
         for tensor, value in zip(patch.outputs, _values(graph, patch), strict=True):
             patch.constants[tensor.name] = stored(value)
         patches.append(patch)
@@ -64,11 +64,6 @@ def _is_random(node: Node) -> bool:
 
 def _bytes(tensor: Tensor) -> int:
     return tensor.nbytes if tensor.static and tensor.dtype in dtypes.BITS else 0
-
-
-def _results(nodes: list[Node]) -> list[Tensor]:
-    inside = set(nodes)
-    return [t for node in nodes for t in node.outputs if leaves(t, inside)]
 
 
 def _values(graph: Graph, patch: Patch) -> list[Array]:

@@ -1,6 +1,8 @@
 """The opset drops to one that the toolchain loads; newer ops become their definitions."""
 
 from collections.abc import Hashable
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import onnx.inliner
@@ -13,7 +15,8 @@ from onnxlint.model.graph import Graph, Node
 from onnxlint.model.schemas import schema_of
 from onnxlint.results import Finding
 from onnxlint.rewrites import region
-from onnxlint.rewrites.patch import LOCAL, Edit, Patch, renamed
+from onnxlint.rewrites.nodes import spell_activation, spell_norm
+from onnxlint.rewrites.patch import LOCAL, Edit, Patch, patch_for, renamed
 from onnxlint.rules.context import Context
 
 # Values that ONNX's converter passes over: the opset that brought each, and its older spelling.
@@ -63,19 +66,21 @@ def _form(node: Node) -> Hashable:
 
 def _lowered(graph: Graph, node: Node, opset: int) -> Patch | None:
     """None if the node means the same in the older opset."""
+    is_new = schema_of("", node.op, opset).since is None
+    # These are plainer than ONNX's definitions, and in the forms that toolchains look for.
+    for form in chain(spell_activation.rewrite(node), spell_norm.rewrite(node)) if is_new else ():
+        if spelled := patch_for(replace(node, opset=opset), form):
+            return replace(spelled, old=[node])
     patch = Patch([node], list(node.outputs), list(dict.fromkeys(node.inputs)))
     model = region.before(graph, patch)
     model.graph.value_info.extend(region.value_info(t) for t in patch.leaves if t.fixed)
     _respell(model.graph.node[0], opset)
-    if node.op == "GridSample" and opset >= 16 and node.inputs[0].rank == 4:  # It has no adapter.
+    if node.op == "GridSample" and not is_new and node.inputs[0].rank == 4:  # It has no adapter.
         converted = model
     else:
-        if schema_of("", node.op, opset).since is None:
-            functions = [("", node.op)]
-            model = onnx.inliner.inline_selected_functions(
-                model, functions, inline_schema_functions=True
-            )
-        converted = onnx.version_converter.convert_version(model, opset)
+        converted = onnx.version_converter.convert_version(
+            _defined(model) if is_new else model, opset
+        )
     given = {tensor.name for tensor in patch.leaves}
     added = [item for item in converted.graph.initializer if item.name not in given]
     nodes = [make_node("Constant", [], [item.name], value=item) for item in added]
@@ -87,6 +92,18 @@ def _lowered(graph: Graph, node: Node, opset: int) -> Patch | None:
     for one in patch.nodes:
         one.ClearField("name")
     return patch
+
+
+def _defined(model: onnx.ModelProto) -> onnx.ModelProto:
+    """With its one node as ONNX defines it. Few toolchains take the CastLikes in definitions."""
+    functions = [("", model.graph.node[0].op_type)]
+    model = onnx.inliner.inline_selected_functions(model, functions, inline_schema_functions=True)
+    graph = onnx.shape_inference.infer_shapes(model).graph
+    types = {i.name: i.type.tensor_type.elem_type for i in (*graph.input, *graph.value_info)}
+    for node in model.graph.node:
+        if node.op_type == "CastLike" and (to := types.get(node.input[1])):
+            node.CopyFrom(make_node("Cast", node.input[:1], node.output, to=to))
+    return model
 
 
 def _respell(node: onnx.NodeProto, opset: int) -> None:

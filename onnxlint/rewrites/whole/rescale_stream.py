@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from onnxlint.analysis.fp16.flow import RESHAPES
 from onnxlint.analysis.fp16.survey import Survey
-from onnxlint.analysis.lifetimes import leaves
+from onnxlint.analysis.reach import leaves
 from onnxlint.model.graph import Node, Tensor
 from onnxlint.results import Finding
 from onnxlint.rewrites.expression import FLOATS, Value, derived, like, op

@@ -1,0 +1,73 @@
+import math
+
+import numpy as np
+import pytest
+
+from onnxlint.fixes.compare import difference
+from onnxlint.fixes.verify import MismatchError
+from onnxlint.rewrites.expression import op
+from onnxlint.rewrites.nodes import arithmetic, max_pool_steps
+from onnxlint.settings import Settings
+from tests.fixes.support import POOL, fixed
+
+RANDOM = POOL.replace("[last] y = Conv (b, w)", "r = RandomNormalLike (b)\n y = Add (b, r)")
+CUSTOM = POOL.replace("[last] y = Conv (b, w)", "y = example.Mine (b)")
+ONE = np.float32([1, -4])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "relative"),
+    [
+        (ONE, ONE.copy(), 0),
+        (ONE, ONE + np.float32([1, 0]), 0.25),
+        (ONE, ONE[None], math.inf),
+        (ONE, ONE.astype(float), math.inf),
+        (ONE, np.float32([1, np.nan]), math.inf),
+        (np.float32([1, np.nan]), np.float32([1, np.nan]), 0),
+        (np.float32([np.inf]), np.float32([-np.inf]), math.inf),
+        (np.array([1000]), np.array([1001]), math.inf),
+        ([{"a": 2.0}], [{"a": 3.0}], 0.5),
+        ([ONE], [ONE, ONE], math.inf),
+    ],
+)
+def test_difference(old, new, relative):
+    assert difference([[old]], [[new]]).relative == relative
+
+
+@pytest.mark.parametrize("text", [POOL, RANDOM])
+def test_a_wrong_rewrite_is_named_and_nothing_is_written(tmp_path, monkeypatch, text):
+    def wrong(node):
+        yield op("MaxPool", node.inputs[0], kernel_shape=[3, 3], pads=[1] * 4)
+
+    monkeypatch.setattr(max_pool_steps, "rewrite", wrong)
+    with pytest.raises(
+        MismatchError, match=r"nothing was written: after max-pool-steps, .* differ"
+    ):
+        fixed(tmp_path, text)
+    assert [file.name for file in tmp_path.iterdir()] == ["model.onnx"]
+
+
+def test_a_sample_finds_what_the_probes_do_not(tmp_path, monkeypatch):
+    def wrong_above_100(node):
+        yield op("Mul", op("Clip", node.inputs[0], min=-100, max=100), -1)
+
+    monkeypatch.setattr(arithmetic, "rewrite", wrong_above_100)
+    text = "g (float[1,4] x) => (y) { y = Neg (x) }"
+    assert fixed(tmp_path, text, "apple-ane").check.inputs == "4 probes"
+    np.savez(tmp_path / "loud.npz", x=np.full((1, 4), 500))
+    with pytest.raises(MismatchError, match="after arithmetic, the outputs differ by 4e"):
+        fixed(tmp_path, text, "apple-ane", settings=Settings(samples=(str(tmp_path / "loud.npz"),)))
+
+
+@pytest.mark.parametrize(
+    ("text", "settings", "doubt"),
+    [
+        (RANDOM, Settings(), "random by design (RandomNormalLike)"),
+        (CUSTOM, Settings(), "the original does not run"),
+        (POOL, Settings(static=True), "--static"),
+    ],
+)
+def test_regions_are_checked_alone_where_the_whole_cannot_be(tmp_path, text, settings, doubt):
+    check = fixed(tmp_path, text, settings=settings, domains=["example"]).check
+    assert doubt in check.doubt
+    assert (check.whole, check.regions, check.unchecked) == (None, 1, [])

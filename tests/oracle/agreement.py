@@ -5,6 +5,7 @@ python -m tests.oracle.agreement MODEL.onnx...
 """
 
 import argparse
+import contextlib
 import statistics
 import tempfile
 from collections import Counter
@@ -52,15 +53,23 @@ def main():
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--graphs", type=int, default=500)
     arguments = parser.parse_args()
-    plugin = Plugin()
-    if arguments.models:
-        errors = []
-        for path in arguments.models:
-            errors.append(memory_ratio(plugin, path) - 1)
-            print(f"{errors[-1]:+7.1%} {path}")
-        print(f"median error {statistics.median(map(abs, errors)):.1%}")
-        return
-    seeds = range(arguments.first_seed, arguments.first_seed + arguments.graphs)
+    with contextlib.closing(Plugin()) as plugin:
+        if arguments.models:
+            print_memory_errors(plugin, arguments.models)
+        else:
+            first = arguments.first_seed
+            print_agreement(plugin, range(first, first + arguments.graphs))
+
+
+def print_memory_errors(plugin, paths):
+    errors = []
+    for path in paths:
+        errors.append(memory_ratio(plugin, path) - 1)
+        print(f"{errors[-1]:+7.1%} {path}")
+    print(f"median error {statistics.median(map(abs, errors)):.1%}")
+
+
+def print_agreement(plugin, seeds):
     counts = Counter()
     with tempfile.TemporaryDirectory() as folder:
         for seed, outcome, reason in compare_random(plugin, Path(folder), seeds):

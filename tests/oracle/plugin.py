@@ -6,7 +6,9 @@ allocates as on a device, but no kernel runs.
 
 import multiprocessing
 import os
+import tempfile
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -39,11 +41,12 @@ class UnavailableError(Exception):
 
 class Plugin:
     def __init__(self):
+        self._folder = tempfile.TemporaryDirectory()  # The kernel compiler leaves files behind.
         self._start()
 
     def compile(self, path, device="GPU", precision="f16", shapes=None, infer_at=None):
         """A dynamic model picks some kernels at its first inference; `infer_at` sizes its axes."""
-        self._pipe.send((str(path), device, precision, shapes, infer_at))
+        self._pipe.send((str(Path(path).resolve()), device, precision, shapes, infer_at))
         try:
             if not self._pipe.poll(TIMEOUT_SECONDS):
                 raise TimeoutError(f"the plugin gave no answer on {path}")
@@ -57,11 +60,14 @@ class Plugin:
     def close(self):
         self._process.kill()
         self._process.join()
+        self._folder.cleanup()
 
     def _start(self):
         context = multiprocessing.get_context("spawn")
         self._pipe, far_end = context.Pipe()
-        self._process = context.Process(target=_serve, args=(far_end,), daemon=True)
+        self._process = context.Process(
+            target=_serve, args=(far_end, self._folder.name), daemon=True
+        )
         self._process.start()
         far_end.close()
         self.release, problem = self._pipe.recv()
@@ -69,7 +75,8 @@ class Plugin:
             raise UnavailableError(problem)
 
 
-def _serve(pipe):
+def _serve(pipe, folder):
+    os.chdir(folder)
     os.environ.update(SIMULATION)
     for stream in (1, 2):  # The kernel compiler prints its errors.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from onnxlint.analysis.reach import needed_nodes
 from onnxlint.model.graph import Graph, Node
 from onnxlint.targets.judge import judge_of
 from onnxlint.targets.reason import Reason
@@ -22,8 +23,8 @@ def judge(target: Target, gate: str) -> Callable[[Node], list[Reason]]:
 
 
 def node_reasons(graph: Graph, target: Target) -> dict[Node, list[Reason]]:
-    nodes = patterns.live_nodes(graph)
-    path = "dynamic-model" if any(map(_needs_dynamic_path, nodes)) else "static-model"
+    nodes = needed_nodes(graph)
+    path = "dynamic-model" if _takes_dynamic_path(graph, nodes, target) else "static-model"
     frontend = judge(target, "")
     plugin = [judge(target, gate) for gate in ("ranks", "query", "compile", path)]
     never_folded = target.fact("never-folded")
@@ -38,15 +39,26 @@ def node_reasons(graph: Graph, target: Target) -> dict[Node, list[Reason]]:
             for gate in plugin:
                 yield from gate(node)
         for body in patterns.running_bodies(node):
-            for inner in patterns.live_nodes(body):
+            for inner in needed_nodes(body):
                 for reason in reasons_of(inner):
                     yield replace(reason, message=f"{reason.message} (at {inner.name}, in a body)")
 
     return {node: reasons for node in nodes if (reasons := list(reasons_of(node)))}
 
 
+def _takes_dynamic_path(graph: Graph, nodes: list[Node], target: Target) -> bool:
+    """One input or node can move the whole model to the plugin's newer shape inference."""
+    return (
+        not all(tensor.static for tensor in graph.inputs)
+        or any(map(_needs_dynamic_path, nodes))
+        or (
+            target.fact("rms-takes-dynamic-path")
+            and any(map(patterns.ends_root_mean_square, nodes))
+        )
+    )
+
+
 def _needs_dynamic_path(node: Node) -> bool:
-    """One such node moves the whole model to the plugin's newer shape inference."""
     if node.outputs[0].folds:
         return False
     # A model may declare static shapes for these, but OpenVINO infers its own.

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from onnxlint.analysis.reach import needed_nodes
 from onnxlint.model.graph import Graph, Node
 from onnxlint.targets.reason import Reason
 from onnxlint.targets.target import Target, version_key
-from onnxlint.vendors.openvino import patterns
 from onnxlint.vendors.openvino.memory.layers import POOLS, layers_of
 from onnxlint.vendors.openvino.memory.layouts import blocked_layers
 
@@ -27,7 +27,7 @@ def driver_notes(graph: Graph, target: Target) -> Iterator[tuple[Node, Reason]]:
     """The layout pass chose blocks without asking whether the driver could pool them."""
     if not (extension := target.fact("pool-extension")):
         return
-    layers = layers_of(patterns.live_nodes(graph), range(0))
+    layers = layers_of(needed_nodes(graph), range(0))
     blocked = blocked_layers(layers, target.options["precision"] == "f16")
     reason = Reason(
         "pooling-kernel-risk",

@@ -16,17 +16,6 @@ LONGEST_FORMULA = 12
 _SAME_SHAPE_IS_NO_OP = frozenset({"Expand", "Tile", "Pad", "Slice", "Concat", "Split"})
 
 
-def live_nodes(graph: Graph) -> list[Node]:
-    """The nodes that an output depends on; the frontend never converts the others."""
-    needed = set(graph.outputs)
-    live = []
-    for node in reversed(graph.nodes):
-        if not needed.isdisjoint(node.outputs):
-            needed.update(node.reads)
-            live.append(node)
-    return live[::-1]
-
-
 def running_bodies(node: Node) -> list[Graph]:
     """Its bodies, without the branch that a constant condition rules out."""
     if node.kind == "If":
@@ -83,6 +72,16 @@ def shuffle(node: Node) -> tuple[Node, Node] | None:
     if before.shape == after.shape and order == (0, 2, 1, *range(3, split.rank)):
         return transpose, last
     return None
+
+
+def ends_root_mean_square(node: Node) -> bool:
+    """Whether this is the Sqrt of a spelled-out RMS norm, and not of a LayerNorm."""
+    source: Node | None = node
+    for op in ("Sqrt", "Add", "ReduceMean", "Pow"):
+        if source is None or source.kind != op:
+            return False
+        source = source.inputs[0].producer
+    return source is None or source.kind != "Sub"
 
 
 def attention(node: Node) -> list[Node]:

@@ -64,6 +64,8 @@ PAIRS = [
          "0", "1"),
     Pair("Resize.coordinates", IMAGE + " | float[4] s = {1, 1, 2, 2}",
          'y = Resize<coordinate_transformation_mode="half_pixel$">(x, "", s)', "", "_symmetric"),
+    Pair("DequantizeLinear.per-axis", "int8[2,2] x | float one = {1}, float[2] two = {1, 2}",
+         "y = DequantizeLinear(x, $)", "one", "two", opset=11),
     Pair("Squeeze.empty-axes", "float[1,4] x", "y = Squeeze(x$)", "", ', ""'),
     Pair("com.microsoft::FusedConv.activation", IMAGE + " | float[2,2,3,3] w = {...}",
          'y = com.microsoft.FusedConv<activation="$">(x, w)', "Relu", "HardSwish",
@@ -89,6 +91,8 @@ PAIRS = [
     Pair("query.Resize.linear-rank", SIGNAL, 'y = Resize<mode="$">(x, "", s)', "nearest", "linear"),
     Pair("query.ScatterND.reduction", "float[4] x, int64[4,1] i",
          'y = ScatterND<reduction="$">(x, i, x)', "none", "add"),
+    Pair("query.MaxPool.dynamic-dilation", "float[$,2,8,8] x",
+         "y = MaxPool<kernel_shape=[2,2], dilations=[2,2]>(x)", "1", "n"),
     rank_pair("query.Split.rank", 6, "y, z = Split<num_outputs=2>(x)", output=TWO_OUTPUTS),
     # What it accepts and cannot compile
     rank_pair("compile.rank", 8, "y = Softmax(x)"),
@@ -128,6 +132,11 @@ PAIRS = [
          "float[1,16,4] b = {...}",
          "r = Relu(x) y = Conv<group=8>(r, w) z = LSTM<hidden_size=4>(u, a, b)", "1", "5",
          TWO_OUTPUTS),
+    Pair("dynamic-model.Conv.static-depthwise",
+         "float[1,8,64] x | float[8,1,3] w = {...}, float[64] g = {...}, float two = {2}, "
+         "float eps = {0.000001}, int64[1] last = {-1}",
+         "u = ReduceMean(x, last) d = $ p = Pow(d, two) m = ReduceMean(p, last) a = Add(m, eps) "
+         "s = Sqrt(a) n = Div(d, s) r = Mul(n, g) y = Conv<group=8>(r, w)", "Sub(x, u)", "Relu(x)"),
     Pair("dynamic-model.ConvTranspose.static-signal",
          "float[1,4,8] x, float[$] u | float[4,4,3] w = {...}",
          "y = ConvTranspose(x, w) z = Relu(u)", "4", "n", TWO_OUTPUTS),

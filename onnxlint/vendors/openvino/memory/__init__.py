@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
 
+from onnxlint.analysis.reach import needed_nodes
 from onnxlint.model import dtypes
 from onnxlint.model.graph import Graph, Node, Tensor
 from onnxlint.vendors.openvino import patterns
@@ -69,7 +70,7 @@ def networks(
     graph: Graph, engine: Engine, only: Set[Node] | None = None, holder: Node | None = None
 ) -> Iterator[Network]:
     """`only` are the nodes on the GPU, where that is not all."""
-    nodes = [node for node in patterns.live_nodes(graph) if only is None or node in only]
+    nodes = [node for node in needed_nodes(graph) if only is None or node in only]
     yield Network(graph, nodes, engine, holder)
     for node in nodes:
         for body in patterns.running_bodies(node):

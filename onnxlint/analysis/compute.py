@@ -50,11 +50,22 @@ def _einsum(node: Node) -> int:
 
 
 def _branches(node: Node) -> int:
-    """The dearer branch of an If. A loop's trip count is not known."""
-    counts = [total(macs_of(inner) for inner in body.nodes) for body in node.bodies.values()]
-    if None in counts or (node.op != "If" and any(counts)):
+    """The dearer branch of an If, or a loop's body as often as it can run."""
+    counts = [total(map(macs_of, body.nodes)) for body in node.bodies.values()]
+    if None in counts:
         raise UnknownError
-    return max(count or 0 for count in counts)
+    once = max(count or 0 for count in counts)
+    return once * _trips(node) if once and node.op != "If" else once
+
+
+def _trips(node: Node) -> int:
+    if node.kind == "Scan" and node.opset > 8:
+        return node.inputs[-1].dim((node.get("scan_input_axes") or (0,))[-1])
+    most = node.operand("M") if node.kind == "Loop" else None
+    # Exporters give a while loop the largest int64.
+    if most is None or not 0 <= (count := int(most.value.ravel()[0])) < 2**31 - 1:
+        raise UnknownError
+    return count
 
 
 _COUNTERS: dict[str, Callable[[Node], int]] = {

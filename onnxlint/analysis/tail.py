@@ -1,6 +1,6 @@
 """Find the post-processing at the end of a model, and the tensors to cut it off at."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Mapping, Set
 
 from onnxlint.analysis.compute import Macs
 from onnxlint.analysis.reach import downstream, entering
@@ -8,19 +8,35 @@ from onnxlint.model.graph import Graph, Node, Tensor
 
 LIGHT = 0.01
 """A tail holds at most this share of the compute."""
+_TABLE = 1024
+"""More elements than this make a layer's weights; box decoding has tables of a few dozen."""
 
 
-def find_tail(graph: Graph, macs: Macs, refused: Set[Node]) -> set[Node]:
-    """The refused nodes after which almost nothing is computed, with all that follows them."""
+def find_tail(graph: Graph, macs: Macs, causes: Mapping[Node, Set[object]]) -> set[Node]:
+    """The refused nodes after which almost nothing is computed, with all that follows them.
+
+    A node that is refused for a cause that the network before it also has is part of that network.
+    """
     allowance = LIGHT * sum(count or 0 for count in macs)
     light: set[Node] = set()
     for node in reversed(graph.nodes):
         count = macs[node.index]
-        if count is not None and count <= allowance and light.issuperset(node.consumers):
+        learned = count and any(t.constant and t.size > _TABLE for t in node.inputs)
+        if (
+            count is not None
+            and count <= allowance
+            and not learned
+            and light.issuperset(node.consumers)
+        ):
             light.add(node)
             allowance -= count
     true = graph.resolved.nodes
-    return downstream({n for n in refused & light if not true[n.index].outputs[0].folds})
+    earlier = {cause for node, own in causes.items() if node not in light for cause in own}
+    return downstream(
+        node
+        for node, own in causes.items()
+        if node in light and own.isdisjoint(earlier) and not true[node.index].outputs[0].folds
+    )
 
 
 def cut_points(graph: Graph, macs: Macs, tail: set[Node]) -> tuple[list[Tensor], set[Node]]:

@@ -11,7 +11,7 @@ from onnxlint.cli import complain
 from onnxlint.cli.arguments import check_names, job_for
 from onnxlint.cli.parser import Parser, add_model_flags
 from onnxlint.comparison import compare
-from onnxlint.report import diff
+from onnxlint.report.diff import FORMATS, render
 from onnxlint.report.terminal import Terminal
 
 _EXAMPLES = """examples:
@@ -26,7 +26,7 @@ def main(argv: list[str]) -> int:
     parser.add_argument("old", metavar="OLD")
     parser.add_argument("new", metavar="NEW")
     add_model_flags(parser)
-    parser.add_argument("--format", choices=diff.FORMATS, default="text")
+    parser.add_argument("--format", choices=FORMATS, default="text")
     parser.add_argument("-o", "--output", metavar="FILE", help="write there, not to stdout")
     args = parser.parse_intermixed_args(argv)
     if args.output:
@@ -45,7 +45,7 @@ def main(argv: list[str]) -> int:
         comparisons = [compare(*pair) for pair in zip(old.results, new.results, strict=True)]
 
     terminal = Terminal() if args.output else Terminal.of(sys.stdout)
-    text = diff.render(args.format, comparisons, errors, terminal)
+    text = render(args.format, comparisons, errors, terminal)
     if args.output:
         with files.writing(args.output) as stream:
             stream.write(text.encode())

@@ -61,7 +61,7 @@ def main(argv: list[str]) -> int:
         replaced, kept = scramble(proto, graph)
         lines.append(
             f"  {plural(replaced, 'weight')} now random, and no metadata. "
-            f"Kept: names, and {kept:,} scalars, shapes and indices."
+            f"Kept: names, and the scalars, shapes and indices ({kept:,})."
         )
     write.write_model(proto, graph.folder, args.output, model.files, apart=False)
     terminal = Terminal.of(sys.stdout)

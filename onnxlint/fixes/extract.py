@@ -17,10 +17,11 @@ def neighbourhood(graph: Graph, name: str, radius: int) -> set[Node]:
     """The nodes within `radius` edges of the one named, or of the If or Loop that holds it."""
     named = {inner.name: node for node in graph.nodes for inner in _with_bodies(node)}
     named = {t.name: node for node in graph.nodes for t in node.outputs} | named
-    if name not in named:
+    expanded = {node for node in graph.nodes if node.name.startswith(f"{name}/")}  # A function.
+    if name not in named and not expanded:
         raise unknown_name("node", name, named)
-    auxiliary = _auxiliary(graph)
-    part = edge = {named[name]}
+    auxiliary = auxiliary_nodes(graph)
+    part = edge = {named[name]} if name in named else expanded
     for _ in range(min(radius, len(graph.nodes))):
         edge = {near for node in edge for near in (*node.producers, *node.consumers)}
         edge = edge - part - auxiliary
@@ -31,24 +32,30 @@ def neighbourhood(graph: Graph, name: str, radius: int) -> set[Node]:
 def subgraph(graph: Graph, placement: Placement, index: int) -> set[Node]:
     """The nodes of the user's file that make up one predicted subgraph."""
     if not 0 <= index < (count := len(placement.subgraphs)):
-        numbered = f", numbered 0 to {count - 1}" if count else ""
-        raise UsageError(
-            f"no subgraph {index}: the model has {plural(count, 'subgraph')}{numbered}"
-        )
-    placed = {name for node in placement.graph.nodes for name in node.origins or (node.name,)}
-    wanted = {name for node in placement.subgraphs[index] for name in node.origins or (node.name,)}
-    part = {node for node in graph.nodes if node.name in wanted}
+        has = plural(count, "subgraph") + ", numbered from 0" * bool(count)
+        raise UsageError(f"no subgraph {index}: the model has {has}")
+    by_name = {node.name: node for node in graph.nodes}
+
+    def sources(nodes: list[Node]) -> set[Node]:
+        """By tensor where a node kept its own, since names may repeat."""
+        made = (graph.tensors.get(node.outputs[0].name) for node in nodes if not node.origins)
+        found = {tensor.producer for tensor in made if tensor}
+        found.update(by_name.get(name) for node in nodes for name in node.origins)
+        found.update(by_name.get(n.name) for n in nodes if n.outputs[0].name not in graph.tensors)
+        return {node for node in found if node}
+
+    placed, part = sources(placement.graph.nodes), sources(placement.subgraphs[index])
     if not part:
         raise UsageError(f"subgraph {index} holds only nodes that ONNX Runtime's optimiser added")
-    auxiliary = _auxiliary(graph)
+    auxiliary = auxiliary_nodes(graph)
     # What an optimiser removed still lies between the nodes that it kept.
-    return _with_sources(part, lambda node: node in auxiliary or node.name not in placed)
+    return _with_sources(part, lambda node: node in auxiliary or node not in placed)
 
 
 def cut(graph: Graph, part: set[Node]) -> onnx.ModelProto:
     """Inputs and outputs are declared with their true shapes."""
     nodes = [node for node in graph.nodes if node in part]
-    auxiliary = _auxiliary(graph)
+    auxiliary = auxiliary_nodes(graph)
     inputs = entering(nodes)
     outputs = [t for node in nodes for t in node.outputs if _is_result(t, part, auxiliary)]
     outputs = outputs or list(nodes[-1].outputs)
@@ -78,7 +85,7 @@ def _is_result(tensor: Tensor, part: set[Node], auxiliary: set[Node]) -> bool:
     return leaves(tensor, part)
 
 
-def _auxiliary(graph: Graph) -> set[Node]:
+def auxiliary_nodes(graph: Graph) -> set[Node]:
     """Nodes that compute only weights and shapes, which a part cannot take as random inputs."""
     found: set[Node] = set()
     for node in graph.nodes:

@@ -7,14 +7,14 @@ import numpy as np
 import onnx
 
 from onnxlint.errors import UsageError
+from onnxlint.fixes.extract import auxiliary_nodes
 from onnxlint.model import dtypes
-from onnxlint.model.graph import Graph, Node
+from onnxlint.model.graph import Graph
 from onnxlint.model.walk import all_graphs, all_nodes
 from onnxlint.model.weights import Array
 
 _FLOAT_PARAMETERS = ("scales", "roi", "values", "depth")
 """Operands that hold floats and decide what an op does."""
-_QUANTISED = ("DequantizeLinear", "QLinearConv", "QGemm")
 _POSITIVE = ("var", "input_var", "x_scale", "y_scale", "w_scale", "a_scale", "b_scale")
 
 
@@ -28,15 +28,13 @@ def scramble(proto: onnx.ModelProto, original: Graph) -> tuple[int, int]:
             raise UsageError(f"{node.op_type} keeps its weights in attributes; leave it out")
         _literal_to_tensor(node)
     nodes = list(original.walk())
-    structural = _structural(nodes)
+    structural = _structural(original)
     positive = {t.name for node in nodes for name in _POSITIVE if (t := node.operand(name))}
-    biases = {t.name for node in nodes if node.op in _QUANTISED for t in node.inputs}
     random = np.random.default_rng(0)
     replaced = kept = 0
     for name, tensor in _constants(proto):
         dtype = dtypes.NAMES[tensor.data_type]
-        is_index = dtype in ("int64", "bool") or (dtype == "int32" and name not in biases)
-        if math.prod(tensor.dims) <= 1 or is_index or name in structural:
+        if math.prod(tensor.dims) <= 1 or dtype in ("int64", "bool") or name in structural:
             kept += 1
         else:
             values = _random(random, tensor, dtype, positive=name in positive)
@@ -62,16 +60,16 @@ def _random(
     return values.astype(onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type), copy=False)
 
 
-def _structural(nodes: list[Node]) -> set[str]:
-    """Small constants that flow into a size or a mode."""
-    names: set[str] = set()
-    for node in reversed(nodes):
-        if node.op in ("Resize", "Upsample", "OneHot"):
-            operands = filter(None, map(node.operand, _FLOAT_PARAMETERS))
-            names.update(tensor.name for tensor in operands)
-        to_size = node.op == "Cast" and node.outputs[0].dtype in ("int64", "int32")
-        if to_size or any(tensor.name in names for tensor in node.outputs):
-            names.update(t.name for t in node.inputs if t.static and t.rank <= 1 and t.size <= 16)
+def _structural(graph: Graph) -> set[str]:
+    """What flows into a size, a position or a mode. A float must get there without the data."""
+    auxiliary, names = auxiliary_nodes(graph), set[str]()
+    for node in reversed(graph.nodes):
+        names.update(*map(_structural, node.bodies.values()))
+        floats = _FLOAT_PARAMETERS if node.op in ("Resize", "Upsample", "OneHot") else ()
+        operands = map(node.operand, (*floats, *node.schema.index_inputs))
+        names.update(tensor.name for tensor in operands if tensor)
+        if any(tensor.name in names for tensor in node.outputs):
+            names.update(t.name for t in node.inputs if node in auxiliary or t.dtype == "int32")
     return names
 
 

@@ -161,6 +161,11 @@ class Node:
         return self.schema.defaults.get(name, default)
 
     @property
+    def names(self) -> tuple[str, ...]:
+        """In the user's file."""
+        return self.origins or (self.name,)
+
+    @property
     def producers(self) -> list[Node]:
         return list({tensor.producer: None for tensor in self.reads if tensor.producer})
 

@@ -79,6 +79,6 @@ def _edited(graph: Graph, edits: _Edits, like: Mapping[str, Tensor]) -> Graph:
         name = node.outputs[0].name
         if before := (like.get(name) or graph.tensors[name]).producer:
             sources = [*(n for n in before.producers if edits.get(n) == []), before]
-            origins = tuple(name for n in sources for name in n.origins or (n.name,))
+            origins = tuple(name for n in sources for name in n.names)
             node.origins = () if origins == (node.name,) else origins
     return edited

@@ -12,6 +12,7 @@ from onnxlint.model import dtypes
 from onnxlint.model.arithmetic import EVALUATORS, MOVES
 from onnxlint.model.bounds import MAX_RANK, SMALL_ELEMENTS
 from onnxlint.model.build import build_graph, type_facts
+from onnxlint.model.conflicts import conflict
 from onnxlint.model.contrib_types import contrib_types
 from onnxlint.model.graph import Graph, Node, Shape, Tensor
 from onnxlint.model.infer import EXACT_INFERENCE, explain
@@ -67,16 +68,9 @@ def _may_change(node: Node) -> bool:
             return True
     if node.op in ("Shape", "Size") or node.bodies or not node.inputs:
         return True
-    if node.op == "Reshape" and _count_mismatch(node):
+    if conflict(node):
         return True
     return node.inputs[0].constant and all(tensor.constant for tensor in node.inputs)
-
-
-def _count_mismatch(node: Node) -> str | None:
-    before, after = node.inputs[0], node.outputs[0]
-    if before.static and after.static and before.size != after.size:
-        return f"{before.type} has {before.size:,} elements, and {after.type} has {after.size:,}"
-    return None
 
 
 class _Resolver:
@@ -100,7 +94,6 @@ class _Resolver:
                 problem = self.infer(node)
             if node.kind == "Reshape":
                 self.reshape_to_partial(node)
-                problem = problem or _count_mismatch(node)
             elif node.kind in _WINDOW_OPS and all(tensor.static for tensor in node.inputs):
                 # For a window larger than its input, onnx infers a negative size.
                 shape = node.outputs[0].shape
@@ -109,7 +102,7 @@ class _Resolver:
                 self.batch_from_state(node)
             elif node.kind == "STFT" and node.outputs[0].shape is None:
                 self.improve(node.outputs[0], node.inputs[0].dtype, (None, None, None, 2))
-            if problem:
+            if problem := problem or conflict(node):
                 conflicts.append((node, problem))
             elif not node.domain:
                 self.evaluate(node)
@@ -121,6 +114,8 @@ class _Resolver:
                 taken = node.bodies["then_branch" if node.inputs[0].value.item() else "else_branch"]
         for body in node.bodies.values():
             self.run(body, conflicts if body is taken else [])  # Others may never run.
+        if node.kind == "Loop":
+            self.loop_carried(node)
         if node.kind != "If":
             return
         branches = [taken] if taken else node.bodies.values()
@@ -129,6 +124,14 @@ class _Resolver:
             if result and len(shapes) == len(sources) and len({len(s) for s in shapes}) == 1:
                 common = (a if a == b else None for a, b in zip(shapes[0], shapes[-1], strict=True))
                 self.improve(result, sources[0].dtype, tuple(common))
+
+    def loop_carried(self, node: Node) -> None:
+        """A value keeps its shape through a loop if the body declares it the same on both sides."""
+        body = node.bodies["body"]
+        sides = node.results, node.operands[2:], body.inputs[2:], body.outputs[1:]
+        for result, start, before, after in zip(*sides, strict=False):
+            if result and start and start.static and start.shape == before.shape == after.shape:
+                self.improve(result, start.dtype, start.shape)
 
     def infer(self, node: Node) -> str | None:
         """Returns what is wrong with the node's inputs, if anything."""

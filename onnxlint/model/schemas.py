@@ -25,6 +25,8 @@ class Schema:
     defaults: dict[str, Any] = field(default_factory=dict)
     index_inputs: tuple[int, ...] = ()
     """Those that hold axes, sizes or positions."""
+    type_variables: tuple[str, ...] = ()
+    """By input; those with the same one must be of one type. Empty for one that is free."""
 
 
 @cache
@@ -55,6 +57,7 @@ def schema_of(domain: str, op: str, opset: int) -> Schema:
             for index, formal in enumerate(native.inputs)
             if formal.type_str in ("tensor(int64)", "Tind")
         ),
+        tuple(formal.type_str if formal.is_homogeneous else "" for formal in native.inputs),
     )
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from onnxlint.model.graph import Node
-from onnxlint.results import Finding, Severity
+from onnxlint.results import Finding, Gain, Severity
 from onnxlint.rules.context import Context, finding
 from onnxlint.rules.gain import Key, gains, pays
-from onnxlint.rules.preview import find_root
+from onnxlint.rules.roots import Root, find_roots
 from onnxlint.targets.reason import Reason
 from onnxlint.vendors.placement import Placement
 
@@ -28,20 +28,10 @@ class Cause:
 
 def findings(context: Context) -> Iterator[Finding]:
     placement = context.placement
-    root = find_root(context)
-    causes = _group(placement, root.absorbed if root else set())
-    keys = [key for key, cause in causes.items() if cause.reason.certain]
-    if root:
-        yield root.finding
-    # Until a root that holds most nodes back is gone, curing anything else buys little.
-    dominant = root and 2 * len(root.finding.nodes) >= len(placement.refused)
-    if root and root.preview and dominant and pays(placement.table, root.preview.table):
-        gain = gains(root.preview, keys)
-        how = "pinned" if context.model.dynamic_inputs else "folded"
-        for later in gain.values():
-            later.before, later.summary = root.preview.table, f"once {how}, {later.summary}"
-    else:
-        gain = gains(placement, keys)
+    roots = list(find_roots(context))
+    causes = _group(placement, {(n, why.key) for root in roots for n, why in root.followers})
+    yield from (root.finding for root in roots if root.finding)
+    gain = _gains(context, roots, [key for key, cause in causes.items() if cause.reason.certain])
     for key, cause in causes.items():
         reason = cause.reason
         one = finding(
@@ -57,6 +47,20 @@ def findings(context: Context) -> Iterator[Finding]:
         if cause.nodes:
             one.tensors = placement.graph.resolved.nodes[next(iter(cause.nodes)).index].signature
         yield one
+
+
+def _gains(context: Context, roots: list[Root], keys: list[Key]) -> dict[Key, Gain]:
+    """Until a root that holds most nodes back is gone, curing anything else buys little."""
+    placement = context.placement
+    for root in roots:
+        dominant = 2 * len({node for node, _ in root.followers}) >= len(placement.refused)
+        if root.preview and dominant and pays(placement.table, root.preview.placement.table):
+            start, how = root.preview.placement, "pinned" if root.preview.shapes else "folded"
+            found = gains(start, keys)
+            for gain in found.values():
+                gain.before, gain.summary = start.table, f"once {how}, {gain.summary}"
+            return found
+    return gains(placement, keys)
 
 
 def _severity(reason: Reason) -> Severity:

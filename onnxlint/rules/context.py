@@ -45,15 +45,21 @@ def finding(
     cause: str = "",
 ) -> Finding:
     """A finding that points into the user's file, and is as sure as its source."""
-    nodes = list(nodes)
+    nodes = list(dict.fromkeys(nodes))
     return Finding(
         rule,
         severity,
         message,
         source.confidence if source else "high",
-        list(dict.fromkeys(name for node in nodes for name in node.origins or (node.name,))),
+        _names(nodes),
         help,
         source,
         cause,
         nodes[0].signature if nodes else "",
     )
+
+
+def _names(nodes: list[Node]) -> list[str]:
+    """Several of an optimiser's nodes may stem from one; two of the file's may share a name."""
+    names = [name for node in nodes for name in node.names]
+    return list(dict.fromkeys(names)) if any(node.origins for node in nodes) else names

@@ -14,11 +14,7 @@ _MAX_PARTNERS = 3
 
 
 def gains(placement: Placement, keys: Iterable[Key]) -> dict[Key, Gain]:
-    blockers = {
-        node: {reason.key for reason in placement.reasons[node] if reason.blocks}
-        for node in placement.reasons
-        if node in placement.refused
-    }
+    blockers = placement.blockers
     nodes_of: dict[Key, list[Node]] = defaultdict(list)
     for node, own in blockers.items():
         for key in own:
@@ -39,6 +35,7 @@ def gains(placement: Placement, keys: Iterable[Key]) -> dict[Key, Gain]:
         after, partners = without(key), []
         if not pays(before, after):
             near = [other for other in _neighbours(nodes_of[key], blockers) if other != key]
+            near = [other for other in near if other in wanted]
             # A toolchain that takes all or nothing needs every cause gone.
             near = near if before.offloaded else [other for other in wanted if other != key]
             for count in dict.fromkeys((1, _MAX_PARTNERS, len(near)) if near else ()):
@@ -46,6 +43,8 @@ def gains(placement: Placement, keys: Iterable[Key]) -> dict[Key, Gain]:
                 if pays(before, together) and together != without(*near[:count]):
                     after, partners = together, [cause for _, cause in near[:count]]
                     break
+        if not pays(before, after) and after.offloaded < before.offloaded:
+            after = before  # A cap on subgraphs can make a cure look like a loss.
         summary = describe_change(before, after) or "none by itself"
         if partners:
             names = (re.sub("[.-]", " ", name.removeprefix(f"{gates[name]}.")) for name in partners)

@@ -1,9 +1,11 @@
 """What data cannot say about a toolchain: its patterns, its partitioner and its memory model."""
 
 import importlib
+from dataclasses import replace
 from typing import Protocol, cast
 
 from onnxlint.model.model import Model
+from onnxlint.targets.reason import Reason
 from onnxlint.targets.target import Target
 from onnxlint.vendors.placement import MemoryPlan, Placement
 
@@ -22,4 +24,13 @@ def vendor_of(target: Target) -> Vendor:
 
 
 def place(model: Model, target: Target) -> Placement:
-    return vendor_of(target).place(model, target)
+    placement = vendor_of(target).place(model, target)
+    if not model.missing_data or model.dynamic_inputs:
+        return placement
+
+    def doubted(reason: Reason) -> Reason:
+        """The missing file may hold the very operand that would give the shape."""
+        return replace(reason, certain=False) if reason.rule == "dynamic-shape" else reason
+
+    reasons = {node: list(map(doubted, own)) for node, own in placement.reasons.items()}
+    return replace(placement, reasons=reasons)

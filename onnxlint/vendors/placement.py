@@ -40,6 +40,12 @@ class Placement:
         return _blocked(self.reasons)
 
     @cached_property
+    def blockers(self) -> dict[Node, set[tuple[str, str]]]:
+        """The rule and cause of all that holds each refused node back."""
+        own = ((node, {r.key for r in why if r.blocks}) for node, why in self.reasons.items())
+        return {node: keys for node, keys in own if keys}
+
+    @cached_property
     def unchecked(self) -> set[Node]:
         return {
             node

@@ -28,3 +28,14 @@ def test_share_is_known_only_where_the_counts_allow():
     assert share([None, 1, 0], nodes[:1]) is None
     assert share([0, 0, 0], nodes[:1]) is None
     assert share([None, None, 0], []) == 0
+
+
+@pytest.mark.parametrize(("trips", "expected"), [(10, 80), (2**63 - 1, None)])
+def test_a_loop_counts_as_often_as_it_runs(trips, expected):
+    graph = read(f"""g (float[2,2] x) => (float[] y) <int64 n = {{{trips}}}> {{
+        y = Loop (n, "", x) <body = b (int64 i, bool go, float[2,2] a) => (bool on, float[2,2] z) {{
+            on = Identity (go)  z = MatMul (a, a)
+        }}>
+    }}""").graph
+    assert count_macs(graph) == [expected]
+    assert graph.resolved.outputs[0].shape == (2, 2)

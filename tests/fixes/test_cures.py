@@ -85,7 +85,11 @@ ON_NEURAL_NETWORK = [
     ("explicit-pad-value", IMAGE, ints("p", 0, 0, 1, 1, 0, 0, 1, 1) + "y = Pad (x, p)"),
 ]
 ON_INTEL = [
-    ("resize-rank-4", "float[1,4,n] x", scales(1, 1, 2) + 'y = Resize <mode = "linear"> (x, , s)'),
+    (
+        "resize-higher-rank",
+        "float[1,4,n] x",
+        scales(1, 1, 2) + 'y = Resize <mode = "linear"> (x, , s)',
+    ),
     (
         "merge-broadcast-axes",
         "bool[2,2,2,2,2,2] c, float[2,2,2,2,2,2] x",

@@ -110,3 +110,19 @@ def test_refusals_write_nothing(tmp_path, monkeypatch, capsys, flags, expected):
     assert expected in capsys.readouterr().err
     assert [path.name for path in tmp_path.iterdir()] == ["m.onnx"]
     assert onnx.load("m.onnx") == parse(NETWORK)
+
+
+def test_weights_before_a_cast_and_integer_biases_are_replaced(extract):
+    model = """g (float[3] x) => (int32[3] y) <float[3] gamma = {7, 8, 9}, int32[3] b = {7, 8, 9}> {
+        a = Mul (x, gamma)  i = Cast <to = 6> (a)  y = Add (i, b)
+    }"""
+    part = extract("--node", "i", "--random-weights", model=model)
+    values = [onnx.numpy_helper.to_array(tensor).tolist() for tensor in part.graph.initializer]
+    assert len(values) == 2
+    assert [7, 8, 9] not in values
+
+
+def test_names_may_repeat(extract, tmp_path):
+    model = "g (float[2] x) => (float[2] y) { [n] a = Relu (x)  b = Sin (a)  [n] y = Neg (b) }"
+    target = profile(tmp_path, "ops.Sin.supported = false")
+    assert ops(extract("--subgraph", "0", "--target", target, model=model)) == ["Relu"]

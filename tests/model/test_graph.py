@@ -157,3 +157,15 @@ def test_node_count_is_limited(monkeypatch):
 def test_invalid_graphs_are_called_invalid(body, expected):
     with pytest.raises(ModelError, match=expected):
         read(f"g (float[2] x) => (float[2] y) {{ {body} }}")
+
+
+def test_a_functions_defaults_apply_and_its_nodes_go_by_the_call():
+    model = parse(
+        "g (float[2,3] x) => (float[2,3] y) { [call] a = d.F (x)  y = Neg (a) }", domains=["d"]
+    )
+    header = '<domain: "d", opset_import: ["" : 17]>'
+    body = "F <which: int = 0> (i) => (o) { t = Relu (i)  o = Softmax <axis: int = @which> (t) }"
+    model.functions.append(onnx.parser.parse_function(header + body))
+    graph = read(model).graph
+    assert names(graph) == ["call/Relu_0", "call/Softmax_1", "y"]
+    assert graph.nodes[1].get("axis") == 0

@@ -128,3 +128,30 @@ def test_shape_arithmetic_agrees_with_the_reference(call):
     np.testing.assert_array_equal(
         read(model).graph.resolved.outputs[0].value, expected, strict=True
     )
+
+
+@pytest.mark.parametrize(
+    ("x", "call", "expected"),
+    [
+        ("float[1,4,3,3]", "Conv (x, w)", None),
+        ("float[1,3,3,3]", "Conv (x, w)", "its weights are for 4 channels"),
+        ("float[1,8,3,3]", "Conv <group = 2> (x, w)", None),
+        ("float[1,4,3,2]", "Conv (x, w)", "its kernel spans 3"),
+        ("float[1,4,3,2]", "Conv <pads = [0, 1, 0, 0]> (x, w)", None),
+        ("float[1,2,3,3]", "ConvTranspose (x, w)", None),
+        ("float[1,4,3,3]", "ConvTranspose (x, w)", "its weights are for 2 channels"),
+        ("float[1,2,3]", "InstanceNormalization (x, v, v)", None),
+        ("float[1,3,3]", "InstanceNormalization (x, v, v)", "its weights are for 2 channels"),
+        ("float[2]", "Add (x, v)", None),
+        ("float16[2]", "Add (x, v)", "it mixes float16 and float32"),
+        ("float16[2]", "Pow (x, v)", None),
+    ],
+)
+def test_conflicts_that_inference_lets_through(x, call, expected):
+    weights = "float[2,4,3,3] w = {...}, float[2] v = {1, 2}"
+    graph = read(
+        f"g ({x} x) => (float[] y) <{weights}> {{ t = {call}  y = Cast <to = 1> (t) }}"
+    ).graph
+    assert [why[: len(expected)] for _, why in graph.resolved.conflicts] == [expected] * bool(
+        expected
+    )

@@ -55,7 +55,7 @@ def show(browser, tmp_path):
         path.write_text(onnxlint.render(*results, format="html"), encoding="utf-8")
         pages.append(page := browser.new_page(**context))
         for event in ("console", "pageerror", "dialog"):
-            page.on(event, noise.append)
+            page.on(event, lambda what: noise.append(what))
         page.on("request", lambda r: noise.append(r.url) if r.url != path.as_uri() else None)
         page.goto(path.as_uri())
         return page

@@ -106,3 +106,33 @@ def test_shapes_that_cannot_work_stop_the_model(tmp_path):
     result = lint(model, target, dims={"N": 3})
     assert result.runs is False
     assert "Add cannot run" in messages(result, "shape-conflict")[0]
+
+
+def test_what_follows_from_a_conflict_is_no_finding(tmp_path):
+    model = (
+        "g (float[2] a, float[3] b) => (float[] y) { s = Add (a, b)  t = Relu (s)  y = Neg (t) }"
+    )
+    assert [f.rule for f in lint(model, profile(tmp_path, NO_SHAPES)).findings] == [
+        "shape-conflict"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        ("NonZero (x)", "the shape after NonZero 'n' is not known before the model runs"),
+        ("d.Op (x)", "the shape after Op 'n' is not stored in the file"),
+    ],
+)
+def test_the_node_that_loses_the_shapes_is_named(tmp_path, call, expected):
+    model = f"g (int64[4] x) => (int64[] y) {{ n = {call}  m = Neg (n)  y = Abs (m) }}"
+    result = lint(model, profile(tmp_path, NO_SHAPES), domains=["d"])
+    assert messages(result, "dynamic-shape") == [
+        f"{expected}; that keeps 2 nodes off the accelerator"
+    ]
+
+
+def test_sizes_that_do_not_work_are_not_suggested(tmp_path):
+    model = "g (float[1,L] x) => (float[] y) <float[7,2] w = {...}> { y = MatMul (x, w) }"
+    (found,) = lint(model, profile(tmp_path, NO_SHAPES)).findings
+    assert "--dim L=SIZE" in found.help

@@ -34,3 +34,8 @@ def test_a_tail_holds_at_most_a_hundredth_of_the_compute(tmp_path, width, count)
 
 def test_a_tail_that_splits_nothing_needs_no_cut(tmp_path):
     assert advice(tmp_path, model("y = Sin (h)")) == []
+
+
+def test_a_cause_that_the_network_has_too_makes_no_tail(tmp_path):
+    text = model("a = Sin (h)  k = MatMul (a, w)  s = Sin (k)  y = Relu (s)")
+    assert advice(tmp_path, text) == []

@@ -23,7 +23,7 @@ def check(context: Context) -> Iterator[Finding]:
     graph, macs, before = placement.graph, placement.macs, placement.table
     if before.subgraphs < 2 or None in macs or not any(macs):
         return
-    tail = find_tail(graph, macs, placement.refused)
+    tail = find_tail(graph, macs, placement.blockers)
     if not any(tail.issuperset(subgraph) for subgraph in placement.subgraphs):
         return
     tensors, tail = cut_points(graph, macs, tail)

@@ -18,6 +18,10 @@ from onnxlint.rules.context import Context, finding
 
 def check(context: Context) -> Iterator[Finding]:
     graph = context.model.graph.resolved
+    if graph.conflicts or any(
+        why.rule == "empty-tensor" for _, why in context.placement.all_reasons()
+    ):
+        return  # That finding says more.
     inputs = [tensor for tensor in graph.inputs if _is_empty(tensor) and tensor.consumers]
     if inputs:
         yield finding(

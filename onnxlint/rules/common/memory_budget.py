@@ -1,4 +1,4 @@
-"""The model needs more memory than the target has, or the need cannot be worked out.
+"""The model needs more memory than the target has.
 
 ## Why it matters
 Allocation fails when the model is compiled or loaded. Figures that are estimates say so, and give a
@@ -19,10 +19,6 @@ from onnxlint.wording import listing, size
 
 def check(context: Context) -> Iterator[Finding]:
     plan = context.plan
-    if plan.unknown and not context.model.dynamic_inputs:  # `dynamic-shape` says it otherwise.
-        yield finding(
-            "unchecked", "note", f"memory was not counted: {plan.unknown}", cause="memory"
-        )
     for pool in plan.memory.pools:
         if pool.bytes is None or pool.budget is None or pool.bytes <= pool.budget:
             continue

@@ -28,7 +28,7 @@ def _survey(context: Context) -> Survey | None:
         return None
     if not select(stand_ins, context.settings):
         return None
-    kernels = [node.origins or (node.name,) for node in placement.on_device]
+    kernels = [node.names for node in placement.on_device]
     with progress(f"{context.model.name}: checking FP16 range"):
         found = survey(context.model, rules, kernels, context.settings)
     return found if found.numerics.nodes else None

@@ -61,10 +61,10 @@ def lint(
         raise UsageError(f"the model must be a path or an onnx.ModelProto, not {type(model)}")
     keywords = {
         "targets": [target],
-        "options": dict(options),
-        "shapes": dict(shapes),
-        "dims": dict(dims),
-        "input-ranges": dict(input_ranges),
+        "options": dict(options or {}),
+        "shapes": dict(shapes or {}),
+        "dims": dict(dims or {}),
+        "input-ranges": dict(input_ranges or {}),
         "samples": samples,
         "static": static,
         "probe-budget": probe_budget,
@@ -73,7 +73,7 @@ def lint(
         "max-subgraphs": max_subgraphs,
         "select": select,
         "ignore": ignore,
-        "severities": dict(severities),
+        "severities": dict(severities or {}),
         "min-confidence": min_confidence,
     }
     given = strict_toml.convert(msgspec.to_builtins(keywords, enc_hook=_plain), Choices, "lint()")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from onnxlint.results import SEVERITIES, Finding, Result
+from onnxlint.results import SEVERITIES, Eligible, Finding, Result
 from onnxlint.wording import listing, percent, plural
 
 _NOISE = 0.001
@@ -32,7 +32,8 @@ def _regressions(old: Result, new: Result, added: list[Finding]) -> Iterator[str
     if _RUNS.index(new.runs) < _RUNS.index(old.runs):
         yield "it no longer runs" if new.runs is False else "it is no longer known to run"
     # The counts and warnings of a model that never reached the device are nothing to keep.
-    comparable = old.runs is not False and old.nodes.offloaded > 0
+    reached = old.eligible or Eligible(old.nodes.offloaded, old.compute_offloaded)
+    comparable = old.runs is not False and reached.nodes > 0 and reached.compute != 0
     if counted := [f.rule for f in added if f.severity in ("error", "warning")[: 1 + comparable]]:
         yield f"{plural(len(counted), 'new finding')}: {listing(dict.fromkeys(counted))}"
     if not comparable:

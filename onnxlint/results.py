@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from onnxlint.errors import unknown_name
+
 Severity = Literal["note", "warning", "error"]
 Confidence = Literal["low", "medium", "high"]
 SEVERITIES: tuple[Severity, ...] = ("note", "warning", "error")
@@ -169,6 +171,8 @@ class Result(Struct):
 
     def failing(self, level: Severity = "error") -> list[Finding]:
         """The findings at or above `level`."""
+        if level not in SEVERITIES:
+            raise unknown_name("severity", level, SEVERITIES)
         floor = SEVERITIES.index(level)
         return [found for found in self.findings if SEVERITIES.index(found.severity) >= floor]
 

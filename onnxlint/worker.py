@@ -139,7 +139,7 @@ def _capped(seconds: float, memory: int | None) -> Iterator[None]:
 
             before = resource.getrlimit(resource.RLIMIT_DATA)
             in_use = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
-            if before[0] == resource.RLIM_INFINITY or in_use + memory < before[0]:
+            if in_use + memory < (2**62 if before[0] == resource.RLIM_INFINITY else before[0]):
                 resource.setrlimit(resource.RLIMIT_DATA, (in_use + memory, before[1]))
                 stack.callback(resource.setrlimit, resource.RLIMIT_DATA, before)
         yield

@@ -84,3 +84,12 @@ def test_an_unreadable_side_is_no_verdict(tmp_path, capsys):
     new = save(tmp_path / "new.onnx", chain("Relu"))
     assert run(["diff", str(tmp_path / "absent.onnx"), new, "-t", "generic-fp16"]) == 2
     assert "no such file" in capsys.readouterr().err
+
+
+def test_pinning_a_model_is_no_regression():
+    model = """g (float[N,4,8,8] x) => (float[] y) <float[4,4,1,1] w = {...}> {
+        t = Transpose <perm = [0, 1, 3, 2]> (x)  c = Conv (t, w)  s = Softsign (c)  y = Conv (s, w)
+    }"""
+    old, new = lint(model, "tidl-am69a"), lint(model, "tidl-am69a", dims={"N": 1})
+    assert (len(old.subgraphs), len(new.subgraphs)) == (1, 2)
+    assert compare(old, new).regressions == []

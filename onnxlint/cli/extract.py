@@ -56,6 +56,7 @@ def main(argv: list[str]) -> int:
     lines = [f"Wrote {args.output}: {len(part):,} of {plural(len(graph.nodes), 'node')}."]
     for side, infos in (("inputs", proto.graph.input), ("outputs", proto.graph.output)):
         tensors = (graph.resolved.tensors[info.name] for info in infos)
+        tensors = (tensor for tensor in tensors if not tensor.constant)
         lines.append(f"  {side}: {listing((f'{t.name} {t.type}' for t in tensors), most=4)}")
     if args.random_weights:
         replaced, kept = scramble(proto, graph)

@@ -86,6 +86,7 @@ EVALUATORS: dict[str, Callable[..., Any]] = {
     "Max": lambda _, *values: functools.reduce(np.maximum, values),
     "Min": lambda _, *values: functools.reduce(np.minimum, values),
     "Mod": lambda node, a, b: np.fmod(a, b) if node.get("fmod") else np.mod(a, b),
+    "NonZero": lambda _, data: np.array(np.nonzero(data)),
     "ReduceMax": _reduce(np.max),
     "ReduceMin": _reduce(np.min),
     "ReduceProd": _reduce(np.prod),

@@ -1,12 +1,12 @@
 """ONNX's plain shape inference, which gives the shapes that vendors' importers see."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import onnx
 
 from onnxlint.errors import ModelError
-from onnxlint.model.build import type_facts
+from onnxlint.model.build import TypeFacts, type_facts
 from onnxlint.model.contrib import infer_with_contrib
 from onnxlint.model.graph import Shape
 from onnxlint.model.pin import forget_shapes
@@ -39,31 +39,55 @@ class Inference:
     proto: onnx.ModelProto
     source: onnx.ModelProto
     """What it was inferred from: the model, without its stored shapes if those are wrong."""
-    stale: list[StaleShape]
+    stale: list[StaleShape] = field(default_factory=list)
+    mistyped: list[tuple[str, str, str]] = field(default_factory=list)
+    """Tensors whose stored element type is wrong, with that type and the right one."""
 
 
 def infer(model: onnx.ModelProto) -> Inference:
     """Stored shapes fill in what inference cannot find, unless they contradict it."""
     try:
-        return Inference(infer_with_contrib(model, strict=True), model, [])
+        return Inference(_run(model, strict=True), model)
     except _ERRORS as error:
         failing = set(re.findall(r"op_type:(\w+)", str(error))[:1])
+        types_differ = "elem type differs" in str(error)
     bare = onnx.ModelProto()
     bare.CopyFrom(model)
     forget_shapes(bare)
+    if types_differ:
+        _forget_types(bare.graph)
     try:
-        inferred = infer_with_contrib(bare, strict=False)
-        stored = _shapes(model)
-        stale = [
-            StaleShape(name, stored[name], actual)
-            for name, actual in _shapes(inferred).items()
-            if name in stored and _contradict(stored[name], actual)
-        ]
-        if stored and failing and not stale and failing.isdisjoint(EXACT_INFERENCE):
-            return Inference(infer_with_contrib(model, strict=False), model, [])
+        found = Inference(_run(bare, strict=False), bare)
+        stored = _facts(model)
+        for name, (dtype, shape, _, _) in _facts(found.proto).items():
+            old_dtype, old_shape, _, _ = stored.get(name, (None, None, False, ""))
+            if shape is not None and old_shape is not None and _contradict(old_shape, shape):
+                found.stale.append(StaleShape(name, old_shape, shape))
+            if dtype and old_dtype and dtype != old_dtype:
+                found.mistyped.append((name, old_dtype, dtype))
+        if failing and failing.isdisjoint(EXACT_INFERENCE) and not (found.stale or found.mistyped):
+            return Inference(_run(model, strict=False), model)
     except _ERRORS as error:
         raise ModelError(f"invalid model: {explain(error)}") from None
-    return Inference(inferred, bare, stale)
+    return found
+
+
+def _run(model: onnx.ModelProto, *, strict: bool) -> onnx.ModelProto:
+    """Below IR 4 onnx ignores an initializer that is no input, and runtimes do not."""
+    version, model.ir_version = model.ir_version, max(model.ir_version, 4)
+    try:
+        inferred = infer_with_contrib(model, strict=strict)
+    finally:
+        model.ir_version = version
+    inferred.ir_version = version
+    return inferred
+
+
+def _forget_types(graph: onnx.GraphProto) -> None:
+    inferable = {name for node in graph.node if not node.domain for name in node.output}
+    for info in (*graph.value_info, *graph.output):
+        if info.name in inferable:
+            info.ClearField("type")
 
 
 def strict_error(model: onnx.ModelProto) -> str | None:
@@ -80,12 +104,9 @@ def explain(error: Exception) -> str:
     return text.partition("\n")[0][:300].rstrip(". ")
 
 
-def _shapes(model: onnx.ModelProto) -> dict[str, Shape]:
-    return {
-        info.name: shape
-        for info in (*model.graph.value_info, *model.graph.output)
-        if (shape := type_facts(info.type)[1]) is not None
-    }
+def _facts(model: onnx.ModelProto) -> dict[str, TypeFacts]:
+    infos = (*model.graph.value_info, *model.graph.output)
+    return {info.name: type_facts(info.type) for info in infos}
 
 
 def _contradict(first: Shape, second: Shape) -> bool:

@@ -41,6 +41,8 @@ class Model:
     """Whether `--shape` or `--dim` changed an input."""
     missing_data: list[str]
     stale_shapes: list[StaleShape]
+    mistyped: list[tuple[str, str, str]]
+    """Tensors whose stored element type is wrong, with that type and the right one."""
     input_names: frozenset[str]
     dim_names: frozenset[str]
     """Of the inputs, before pinning."""
@@ -100,7 +102,9 @@ class Model:
         validate_and_sort(proto)
         inference = infer(proto)
         graph = build_graph(inference.proto, folder)
-        return replace(self, graph=graph, source=inference.source, stale_shapes=[], _memo={})
+        return replace(
+            self, graph=graph, source=inference.source, stale_shapes=[], mistyped=[], _memo={}
+        )
 
     def pinned_and_folded(self, shapes: Shapes) -> "Model":
         """What the model would be with these input shapes, and its constants folded."""
@@ -145,6 +149,7 @@ def read_model(
         pinned=pinned,
         missing_data=file.storage.missing,
         stale_shapes=[] if pinned else inference.stale,
+        mistyped=inference.mistyped,
         input_names=names,
         dim_names=dim_names,
     )

@@ -38,7 +38,7 @@ def optimise(graph: Graph, disabled: tuple[str, ...], source: onnx.ModelProto) -
     model.CopyFrom(source)
     named = _name_nodes(model, graph)
     stored = (t for t in graph.tensors.values() if t.constant and t.dtype in dtypes.BITS)
-    memory = FOLDING_BYTES + 3 * sum(tensor.nbytes for tensor in stored)
+    memory = FOLDING_BYTES + 3 * sum(tensor.nbytes for tensor in stored if tensor.static)
     compiled = runtime.run(
         _compile, model.SerializeToString(), graph.folder, disabled, seconds=SECONDS, memory=memory
     )

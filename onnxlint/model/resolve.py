@@ -44,7 +44,8 @@ def resolve_in_place(graph: Graph) -> Graph:
 
 def fold_in_place(graph: Graph) -> Graph:
     """Turn a resolved graph into the one that constant folding leaves."""
-    folded = {node for node in graph.nodes if node.outputs[0].folds and not _dequantizes(node)}
+    fixed = (node for node in graph.nodes if node.outputs[0].folds and node.outputs[0].static)
+    folded = {node for node in fixed if not _dequantizes(node)}
     graph.nodes = [node for node in graph.nodes if node not in folded]
     for index, node in enumerate(graph.nodes):
         node.index = index
@@ -233,7 +234,8 @@ class _Resolver:
                 return
             for tensor in node.outputs:
                 tensor.folds = True
-            if node.op in EVALUATORS and all(map(_is_small, (*node.inputs, *node.outputs))):
+            sized = node.inputs if node.op == "NonZero" else (*node.inputs, *node.outputs)
+            if node.op in EVALUATORS and all(map(_is_small, sized)):
                 with contextlib.suppress(*_NO_VALUE):
                     result = EVALUATORS[node.op](node, *(t.value for t in node.inputs))
                     parts = result if node.op == "Split" else [result]

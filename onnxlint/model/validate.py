@@ -15,6 +15,8 @@ from onnxlint.wording import listing
 def validate_and_sort(model: onnx.ModelProto) -> None:
     if not model.graph.output:
         raise ModelError("invalid model: its graph has no outputs")
+    if (opset := opsets_of(model).get("", 1)) < 1:
+        raise ModelError(f"invalid model: its opset is {opset}")
     for name in _Validator(model).graph(model.graph, depth=0):
         raise ModelError(f"invalid model: {name!r} is read, but nothing produces it")
 

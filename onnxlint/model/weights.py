@@ -33,11 +33,15 @@ class Storage:
 
 def link_data(model: onnx.ModelProto, path: Path) -> Storage:
     """Make every location a real file below one folder, and bring small tensors into memory."""
-    external = [
-        (tensor, *extent(tensor))
-        for tensor in all_tensors(model)
-        if tensor.data_location == tensor.EXTERNAL
-    ]
+    external = []
+    for tensor in all_tensors(model):
+        if tensor.data_location == tensor.EXTERNAL:
+            external.append((tensor, *extent(tensor)))
+            length = external[-1][-1]
+        else:
+            length = len(tensor.raw_data)
+        if 0 < length < _expected_bytes(tensor):
+            raise ModelError(f"invalid model: {tensor.name!r} has too little data for its shape")
     files = {name: _locate(name, path) for name in {name for _, name, _, _ in external}}
     sizes = {name: file.stat().st_size if file.is_file() else -1 for name, file in files.items()}
     parents = [file.parent for file in files.values()] or [path.resolve().parent]
@@ -94,12 +98,17 @@ def _file(folder: Path, name: str) -> Path:
 
 def extent(tensor: onnx.TensorProto) -> tuple[str, int, int]:
     entries = {entry.key: entry.value for entry in tensor.external_data}
-    bits = math.prod(tensor.dims) * dtypes.BITS.get(dtypes.NAMES.get(tensor.data_type, ""), 8)
-    offset, length = entries.get("offset") or "0", entries.get("length") or str(-(-bits // 8))
+    offset = entries.get("offset") or "0"
+    length = entries.get("length") or str(_expected_bytes(tensor))
     name = entries.get("location")
     if not (isinstance(name, str) and name and _is_count(offset) and _is_count(length)):
         raise ModelError(f"invalid model: the external data entry of {tensor.name!r} is malformed")
     return name, int(offset), int(length)
+
+
+def _expected_bytes(tensor: onnx.TensorProto) -> int:
+    bits = dtypes.BITS.get(dtypes.NAMES.get(tensor.data_type, ""), 0)
+    return -(-math.prod(tensor.dims) * bits // 8)
 
 
 def _is_count(text: object) -> bool:

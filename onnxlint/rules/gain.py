@@ -11,6 +11,8 @@ from onnxlint.wording import listing, percent, plural
 
 Key = tuple[str, str]
 _MAX_PARTNERS = 3
+_MAX_CAUSES = 64
+"""Each costs a few partitions of the whole graph, so only the commonest get a gain."""
 
 
 def gains(placement: Placement, keys: Iterable[Key]) -> dict[Key, Gain]:
@@ -30,6 +32,7 @@ def gains(placement: Placement, keys: Iterable[Key]) -> dict[Key, Gain]:
         return tables[gone]
 
     wanted = [key for key in keys if key in nodes_of]
+    wanted = sorted(wanted, key=lambda key: -len(nodes_of[key]))[:_MAX_CAUSES]
     before, found = placement.table, {}
     for key in wanted:
         after, partners = without(key), []

@@ -86,7 +86,8 @@ def _conflict(context: Context, reasons: _Reasons) -> Root | None:
 
     def follows(node: Node, reason: Reason) -> bool:
         shapeless = not all(t.static and t.size for t in (*node.inputs, *node.outputs))
-        is_own = first.name in node.names and reason.certain and reason.rule != "dynamic-shape"
+        is_about_shapes = reason.rule in ("dynamic-shape", "session-failure") or not reason.certain
+        is_own = first.name in node.names and not is_about_shapes
         return shapeless and not is_own and not after.isdisjoint(node.names)
 
     return Root(

@@ -53,6 +53,8 @@ def ancestry(path: Path) -> dict[Path, Document]:
             content = document(file)
             parents = content.get("extends", [])
             for parent in [parents] if isinstance(parents, str) else parents:
+                if "@" in parent and not parent.endswith(".toml"):
+                    raise UsageError(f"{file}: `extends` takes no release; set `default-release`")
                 visit(find(parent, file.parent), (*descendants, file))
             done[file] = content
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from onnxlint.errors import UnknownError, UsageError, unknown_name
+from onnxlint.model import dtypes
 from onnxlint.model.graph import Node
 from onnxlint.targets import catalogue
 from onnxlint.targets.measures import Each, Measure, measure
@@ -68,7 +69,13 @@ class _Judge:
 
     def validate(self) -> None:
         """A misspelt measure is an error even if this model has no such op."""
-        for kind in self.gate.ops:
+        for kind, op in self.gate.ops.items():
+            for name, limit in op.limits.items():
+                inherited = limit.on or limit.check or limit.because or name in self.gate.every_op
+                if limit.off and not inherited:
+                    others = [*op.limits.keys() - {name}, *self.gate.every_op]
+                    problem = unknown_name("limit to turn off", name, sorted(others))
+                    raise UsageError(f"{self.target.name}: ops.{kind}.limits: {problem}")
             self.tests[kind] = self.tests_of(kind)
 
     def tests_of(self, kind: str) -> list[_Test]:
@@ -157,6 +164,9 @@ class _Judge:
             raise UsageError("`on` needs min, max, equals, one-of or none-of")
         read, outside = self.measure(limit.on, kind), _outside(limit)
         operand, _, aspect = limit.on.partition(".")
+        for dtype in _listed(limit) if aspect == "dtype" else ():
+            if dtype not in dtypes.CODES:
+                raise unknown_name("type", str(dtype), dtypes.CODES)
         failed = _FAILED.get((aspect, limit.equals)) if isinstance(limit.equals, bool) else None
         verb = "takes" if limit.effect in ("refused", "fails") else "handles"
 
@@ -180,10 +190,13 @@ def _outside(bounds: Bounds) -> Callable[[Any], Any]:
     listed = bounds.one_of if bounds.equals is None else [bounds.equals]
     allowed = None if listed is None else {_hashable(item) for item in listed}
     barred = {_hashable(item) for item in bounds.none_of or ()}
+    by_element = not any(isinstance(item, tuple) for item in _listed(bounds))
 
     def outside(value: Any) -> Any:
         if type(value) is Each:
             return next((v for v in value if v is not None and outside(v) is not None), None)
+        if by_element and type(value) is tuple:
+            return value if any(outside(item) is not None for item in value) else None
         try:
             if (allowed is not None and value not in allowed) or value in barred:
                 return value
@@ -196,6 +209,11 @@ def _outside(bounds: Bounds) -> Callable[[Any], Any]:
         return None
 
     return outside
+
+
+def _listed(bounds: Bounds) -> list[Any]:
+    equal = [] if bounds.equals is None else [bounds.equals]
+    return [_hashable(item) for item in (*equal, *(bounds.one_of or ()), *(bounds.none_of or ()))]
 
 
 def _hashable(value: Any) -> Any:

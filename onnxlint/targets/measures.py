@@ -8,7 +8,7 @@ from typing import Any
 from onnxlint.errors import UnknownError, UsageError, unknown_name
 from onnxlint.model import parameters
 from onnxlint.model.graph import Node, Tensor
-from onnxlint.model.schemas import parameter_names
+from onnxlint.model.schemas import op_names, parameter_names
 
 Measure = Callable[[Node], Any]
 """Returns None where there is nothing to measure, and then no limit applies."""
@@ -48,6 +48,11 @@ _GROUPS: dict[str, Callable[[Node], Any]] = {
     "variables": lambda node: [tensor for tensor in node.inputs if not tensor.fixed],
 }
 
+
+def _of_window(read: Measure) -> Measure:
+    return lambda node: read(node) if "Conv" in node.op or "Pool" in node.op else None
+
+
 NAMED: dict[str, Measure] = {
     "op": attrgetter("kind"),
     "opset": attrgetter("opset"),
@@ -55,15 +60,19 @@ NAMED: dict[str, Measure] = {
     "input-count": lambda node: len(node.inputs),
     "output-count": lambda node: len(node.outputs),
     "variable-count": lambda node: len(_GROUPS["variables"](node)),
-    "kernel": parameters.kernel,
-    "stride": parameters.strides,
-    "dilation": parameters.dilations,
-    "padding": parameters.pads,
-    "spatial-rank": lambda node: len(parameters.kernel(node)),
+    "kernel": _of_window(parameters.kernel),
+    "stride": _of_window(parameters.strides),
+    "dilation": _of_window(parameters.dilations),
+    "padding": _of_window(parameters.pads),
+    "spatial-rank": _of_window(lambda node: len(parameters.kernel(node))),
     "axis-from-end": parameters.axis_from_end,
     "axes-from-end": parameters.axes_from_end,
     "axis-count": lambda node: len(parameters.axes_from_end(node)),
 }
+
+
+def _parameters_of_any_op() -> frozenset[str]:
+    return frozenset(name for op in op_names() for name in parameter_names(op) or ())
 
 
 def measure(
@@ -78,9 +87,10 @@ def measure(
         return lambda _: options[option]
     operand, _, aspect = name.partition(".")
     position = re.fullmatch(r"(in|out)put(\d+)", operand)
-    known = parameter_names(kind) if kind else None
-    if known is not None and operand not in known and not position and operand not in _GROUPS:
-        raise unknown_name("measure", operand, [*sorted(known), *named, *NAMED, *_GROUPS])
+    if not position and operand not in _GROUPS:
+        known = parameter_names(kind) if kind else _parameters_of_any_op()
+        if known is not None and operand not in known:
+            raise unknown_name("measure", operand, [*sorted(known), *named, *NAMED, *_GROUPS])
     if not aspect:
         return lambda node: node.get(name)
     if aspect == "given":

@@ -19,7 +19,7 @@ class _Strict(Struct, forbid_unknown_fields=True, rename="kebab", kw_only=True):
 
 
 class Bounds(_Strict, kw_only=True):
-    """`min` and `max` hold for each element of a list; the others compare whole values."""
+    """A single value holds for each element of a list; a list is compared whole."""
 
     min: int | float | str | None = None
     max: int | float | str | None = None

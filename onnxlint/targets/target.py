@@ -78,6 +78,7 @@ def load_targets(specs: Iterable[str], options: Mapping[str, object] = {}) -> li
         if not at or spec.lower().endswith(".toml"):
             name, release = spec, ""
         targets.append(_resolve(catalogue.find(name), release, options))
+    targets = list({(target.path, target.release): target for target in targets}.values())
     known = {name: None for target in targets for name in target.options}
     for name in options:
         if name not in known:

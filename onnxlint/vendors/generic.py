@@ -13,6 +13,8 @@ from onnxlint.targets.judge import judge_of
 from onnxlint.targets.target import Target
 from onnxlint.vendors.placement import MemoryPlan, Placement, judge_nodes
 
+BUDGETS = ("weights", "scratch", "total")
+
 
 def place(model: Model, target: Target) -> Placement:
     graph, judge = model.graph.resolved, judge_of(target)
@@ -32,7 +34,6 @@ def place(model: Model, target: Target) -> Placement:
 
 
 def plan_memory(placement: Placement, target: Target) -> MemoryPlan:
-    """Against the budgets named `weights`, `scratch` and `total`, where the profile has them."""
 
     size_of = lifetimes.fp16_bytes if placement.in_fp16 else attrgetter("nbytes")
     plan = MemoryPlan()
@@ -50,7 +51,7 @@ def plan_memory(placement: Placement, target: Target) -> MemoryPlan:
     memory.scratch_budget = budgets.get("scratch")
     memory.pools = [
         Pool(name, getattr(memory, name), budgets.get(name))
-        for name in ("weights", "scratch", "total")
+        for name in BUDGETS
         if name != "total" or name in budgets
     ]
     return plan

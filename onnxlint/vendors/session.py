@@ -51,6 +51,10 @@ def _graph_failures(model: Model) -> Iterator[Reason]:
             message = f"the model does not load: {count} nodes have the name {name!r}"
             help = "give each node its own name"
             yield Reason("duplicate-name", "", message, "fails", help, _GRAPH)
+    for name, stored, actual in model.mistyped[:1]:
+        message = f"the model does not load: {name!r} is declared as {stored}, but it is {actual}"
+        help = "correct the type; a conversion to float16 often leaves the old one"
+        yield Reason("stale-shape", "type", message, "fails", help, _GRAPH)
     unregistered = {node.kind: node for node in model.graph.walk() if not _is_registered(node)}
     for kind, node in unregistered.items():
         yield Reason(

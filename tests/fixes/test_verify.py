@@ -3,8 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from onnxlint.fixes.compare import difference
-from onnxlint.fixes.verify import MismatchError
+from onnxlint.fixes.compare import MismatchError, difference
 from onnxlint.rewrites.expression import op
 from onnxlint.rewrites.nodes import arithmetic, max_pool_steps
 from onnxlint.settings import Settings

@@ -165,3 +165,11 @@ def test_limit_on_what_cannot_be_skipped(tmp_path, monkeypatch):
     monkeypatch.setattr(wire, "MAX_GRAPH_BYTES", 9000)
     with pytest.raises(ModelError, match="over the limit"):
         load(tmp_path / "m.onnx")
+
+
+@pytest.mark.parametrize("length", [4, SMALL_BYTES + 4])
+def test_a_weight_with_too_little_data_is_invalid(tmp_path, length):
+    model = parse(CONV)
+    model.graph.initializer[0].raw_data = bytes(length)
+    with pytest.raises(ModelError, match="'w' has too little data"):
+        read_model(save(tmp_path / "m.onnx", model))

@@ -111,7 +111,7 @@ CALLS = [
     *("Concat <axis = 0> (a, b)", "Gather (a, back)", "Slice (a, back, far, zero, back)"),
     *("Reshape (m, back)", "Squeeze (row, zero)", "Unsqueeze (a, zero)", "Expand (a, box)"),
     *("Range (low, high, step)", "Clip (a, low, high)", "Tile (a, two)", "ReduceSum (m, zero)"),
-    *("ConstantOfShape <value = int64[1] {3}> (box)", "Split (a, parts)"),
+    *("ConstantOfShape <value = int64[1] {3}> (box)", "Split (a, parts)", "NonZero (p)"),
 ]
 
 
@@ -155,3 +155,9 @@ def test_conflicts_that_inference_lets_through(x, call, expected):
     assert [why[: len(expected)] for _, why in graph.resolved.conflicts] == [expected] * bool(
         expected
     )
+
+
+def test_an_old_model_need_not_list_its_initializers():
+    text = "g (float[2,3] x) => (float[] y) <float[3,4] w = {...}> { y = MatMul (x, w) }"
+    model = read(text, opset=8, ir_version=3)
+    assert (output_shape(model.graph), model.ir_version) == ((2, 4), 3)

@@ -31,6 +31,8 @@ def texts(reasons):
         ("equals = [3, 3]", "only 3x3"),
         ("one-of = [[3, 5], [1, 1]]", None),
         ("one-of = [[2, 2], [1, 1]]", "only 2x2 or 1x1"),
+        ("one-of = [3, 5]", None),
+        ("one-of = [1, 3]", "only 1 or 3"),
         ("none-of = [[1, 1]]", None),
         ("none-of = [[3, 5]]", "anything but 3x5"),
     ],

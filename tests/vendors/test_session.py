@@ -22,3 +22,12 @@ def test_what_onnx_runtime_does_not_load(body, opset, expected):
     text = f"g (float[2] x) => (float[2] y) {{ {body} }}"
     model = read(text, opset=opset, domains=["com.microsoft", "example"])
     assert [reason.rule for reason in load_failures(model, load_target("apple-ane"))] == expected
+
+
+@pytest.mark.parametrize(("declared", "count"), [("float", 0), ("float16", 1)])
+def test_a_wrong_stored_type(declared, count):
+    model = read(
+        f"g (float[2] x) => (float[2] y) <{declared}[2] t> {{ t = Relu (x)  y = Neg (t) }}"
+    )
+    assert len(list(load_failures(model, load_target("apple-ane")))) == count
+    assert model.graph.tensors["t"].type == "float32[2]"

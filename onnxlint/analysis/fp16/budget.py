@@ -1,10 +1,11 @@
-"""What running a model may cost. `--probe-budget` multiplies all three limits."""
+"""What running a model may cost. `--probe-budget` multiplies all of these limits."""
 
 import math
 from collections.abc import Iterator, Mapping
 
 from onnxlint.analysis import compute, lifetimes
-from onnxlint.model.graph import Graph, Tensor
+from onnxlint.analysis.fp16.flow import made_by, scalar
+from onnxlint.model.graph import Graph, Node, Tensor
 from onnxlint.model.interpreter import Step
 from onnxlint.model.model import Model
 from onnxlint.wording import size
@@ -14,6 +15,8 @@ MACS = 100e9
 MEMORY = 2 * 2**30
 SECONDS = 60
 """For all runs of one model."""
+TRIPS = 10_000_000
+"""Of a Loop that nothing can end early."""
 
 _COPIES = 3  # An emulation holds two runs, and their difference.
 
@@ -34,6 +37,10 @@ def check_budget(model: Model, shapes: Mapping[str, tuple[int, ...]], factor: fl
     """Raise if a run at these input shapes is past the budget, as far as shapes tell."""
     dynamic = {tensor.name: shapes[tensor.name] for tensor in model.dynamic_inputs}
     graph = model.pinned_and_folded(dynamic).graph if dynamic else model.graph.resolved
+    for node in graph.walk():
+        if (trips := _fixed_trips(node)) > (most := int(TRIPS * factor)):
+            why = f"Loop {node.name!r} runs {trips:,} times, over the budget of {most:,}"
+            raise over_budget(why, trips / TRIPS) if trips < 1000 * TRIPS else NotProbedError(why)
     macs = sum(filter(None, compute.count_macs(graph)))
     # NumPy refuses an array whose other axes are too long, even if one is 0.
     fed = sum(4 * math.prod(filter(None, shape)) for shape in shapes.values())
@@ -65,6 +72,17 @@ def metered(steps: Iterator[Step], factor: float) -> Iterator[Step]:
             )
             raise over_budget(why, 4 * factor)
         yield step
+
+
+def _fixed_trips(node: Node) -> int:
+    """Of a Loop that no condition can end early; 0 for any other node."""
+    if node.kind != "Loop" or not (body := node.bodies["body"]).outputs:
+        return 0
+    start, going = node.operand("cond"), body.outputs[0]
+    if same := made_by(going, "Identity"):
+        going = same.inputs[0]
+    endless = start is None or (scalar(start) and (going in body.inputs[1:2] or scalar(going)))
+    return int(scalar(node.operand("M")) or 0) if endless else 0
 
 
 def _billions(count: float) -> str:

@@ -1,8 +1,8 @@
-"""Shapes stored in the file contradict those that its inputs give.
+"""Shapes or types stored in the file contradict those that its inputs give.
 
 ## Why it matters
 This follows when inputs are resized after export. Tools that trust the stored shapes fail, or
-compile for the old size. onnxlint uses the inferred shapes.
+compile for the old size. ONNX Runtime refuses a wrong type. onnxlint uses what it infers.
 
 ## What to do
 Clear `graph.value_info` and the outputs' shapes, and run shape inference again.

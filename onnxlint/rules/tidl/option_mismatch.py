@@ -10,6 +10,8 @@ Set the option as the finding says, here and when you compile.
 
 from collections.abc import Iterator
 
+from onnxlint.errors import unknown_name
+from onnxlint.model.schemas import op_names
 from onnxlint.results import Finding
 from onnxlint.rules.context import Context, finding
 from onnxlint.vendors.tidl.lists import ALLOW, DENY
@@ -58,6 +60,12 @@ def _idle_names(context: Context) -> Iterator[Finding]:
             yield finding(_RULE, "warning", message, help="check the spelling", cause=option)
     for option, key in DENY.items():
         names = set(options[option])
+        for name in (
+            sorted(names - op_names()) if names and option != "deny_list:layer_name" else ()
+        ):
+            if all(node.op != name for node in graph.nodes):
+                message = f"{option}: {unknown_name('op type', name, sorted(op_names()))}"
+                yield finding(_RULE, "warning", message, cause=option)
         if fused := [node for node in placement.details.patterns.fused if key(node) in names]:
             yield finding(
                 _RULE,

@@ -97,3 +97,14 @@ def test_missing_weights(tmp_path):
 def test_an_input_that_is_not_numbers():
     model = "g (string[1] text) => (float[1] y) { y = Cast<to = 1>(text) }"
     assert "'text'" in messages(lint(model, "generic-fp16"), RULE)[0]
+
+
+@pytest.mark.parametrize(("trips", "checked"), [(5, "probes"), (6, "constants")])
+def test_a_loop_past_the_budget_is_not_started(monkeypatch, trips, checked):
+    monkeypatch.setattr(budget, "TRIPS", 5)
+    model = f"""g (float[1] x) => (float[1] y) <int64 n = {{{trips}}}, bool go = {{1}}> {{
+        y = Loop (n, go, x) <body = b (int64 i, bool on, float[1] v) => (bool still, float[1] w) {{
+            still = Identity (on)  w = Relu (v)
+        }}>
+    }}"""
+    assert lint(model, "generic-fp16").fp16.checked == checked

@@ -91,3 +91,10 @@ def test_a_dynamic_batch_is_one_error_that_names_the_flag():
 def test_a_finding_names_the_release_that_cures_it():
     (found,) = findings(lint(op("Neg", v(4)), "tidl-am69a@10.0"), "unsupported-op")
     assert found.cured_in == "11.0"
+
+
+@pytest.mark.parametrize(("name", "count"), [("Conv", 0), ("relu", 1)])
+def test_a_denied_type_must_exist(name, count):
+    model = "g (float[1,2] x) => (float[1,2] y) { y = Relu (x) }"
+    result = lint(model, "tidl-am69a", options={"deny_list:layer_type": name})
+    assert len(findings(result, "option-mismatch")) == count

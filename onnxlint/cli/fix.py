@@ -44,7 +44,9 @@ def main(argv: list[str]) -> int:
     fixed = fix(model, job.targets[0], job.settings, Path(args.output), rewrites)
     blocks = _report(fixed, Terminal.of(sys.stdout))
     print("\n\n".join("\n".join(block) for block in blocks if block))
-    return int(job.fail_on != "never" and bool(fixed.after.failing(job.fail_on)))
+    if args.fail_on is None:
+        return int(fixed.after.runs is False)
+    return int(args.fail_on != "never" and bool(fixed.after.failing(args.fail_on)))
 
 
 def _parser() -> Parser:
@@ -63,7 +65,7 @@ def _parser() -> Parser:
     parser.add_argument(
         "--fail-on",
         choices=("error", "warning", "note", "never"),
-        help="exit with 1 if the fixed model has such a finding (default error)",
+        help="exit with 1 if the fixed model has such a finding (default: if it does not run)",
     )
     add_model_flags(parser)
     return parser

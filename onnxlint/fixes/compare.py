@@ -1,9 +1,23 @@
-"""How far apart two models' outputs are."""
+"""How far apart two models' outputs are, and how far they may be."""
 
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from onnxlint.errors import OnnxlintError
+from onnxlint.model.graph import Graph
+from onnxlint.rewrites.catalogue import Rewrite
+
+_TOLERANCE = 1e-3
+_FLOAT16_TOLERANCE = 2e-2
+"""Of an output's largest magnitude. Sums in another order round differently."""
+
+
+class MismatchError(OnnxlintError):
+    def __init__(self, rewrite: Rewrite, what: str) -> None:
+        advice = "" if rewrite.changes else f"; `--without {rewrite.name}` leaves it out"
+        super().__init__(f"nothing was written: after {rewrite.name}, {what}{advice}")
 
 
 class Difference(NamedTuple):
@@ -44,3 +58,14 @@ def _measure(old: Any, new: Any) -> tuple[float, float]:
     with np.errstate(over="ignore"):
         distance = float(np.abs(new - old).max())
     return math.inf if math.isnan(distance) else distance, float(np.abs(old).max())
+
+
+def tolerance_for(graph: Graph) -> float:
+    is_half = any(tensor.dtype == "float16" for tensor in graph.tensors.values())
+    return _FLOAT16_TOLERANCE if is_half else _TOLERANCE
+
+
+def describe(found: Difference, what: str) -> str:
+    if found == UNLIKE:
+        return f"{what} differ in shape, in whole numbers or in what is finite"
+    return f"{what} differ by {found.absolute:.2g}, or {found.relative:.2g} of their peak"

@@ -22,6 +22,7 @@ from onnxlint.settings import Settings
 from onnxlint.targets.target import Target
 
 _MOST_ROUNDS = 10
+_MOST_PASSES = 4
 _MOST_REPEATS = 100
 
 
@@ -59,6 +60,9 @@ class Engine:
         if improvement(first.result, last.result) < 0:
             last = self._improve(first, quickly=False)
         kept = {stage.rewrite.name for stage in last.stages}
+        for one in self.rewrites:
+            if one.changes:
+                self.declined.setdefault(one.name, "it finds nothing to change")
         self.declined = {name: why for name, why in self.declined.items() if name not in kept}
         return first, last
 
@@ -69,10 +73,10 @@ class Engine:
         if quickly and first.result.fp16:
             state = self._lint(first.context.model, [], probe=False)
         state = self._settle(state, structural, probe=not quickly)
-        if quickly:
-            state = (
-                self._lint(state.context.model, state.stages, probe=True) if state.stages else first
-            )
+        if not state.stages:
+            state = first
+        elif quickly:
+            state = self._lint(state.context.model, state.stages, probe=True)
         count = len(state.stages)
         state = self._settle(state, numeric, probe=True)
         return self._settle(state, structural, probe=True) if state.stages[count:] else state
@@ -99,10 +103,16 @@ class Engine:
         self, state: State, idle: list[Rewrite], rewrites: list[Rewrite], probe: bool
     ) -> State:
         """Two neighbours may pay only together, and one rewrite may only prepare for another."""
-        tried = state
-        for rewrite in rewrites[rewrites.index(idle[0]) :]:
-            tried = self._attempt(tried, rewrite, probe) or tried
-        return tried if improvement(state.result, tried.result) > 0 else state
+        tried, sequence = state, rewrites[rewrites.index(idle[0]) :]
+        for _ in range(_MOST_PASSES):
+            start = tried
+            for rewrite in sequence:
+                tried = self._attempt(tried, rewrite, probe) or tried
+            if improvement(state.result, tried.result) > 0:
+                return tried
+            if tried is start:
+                break
+        return state
 
     def _attempt(self, state: State, rewrite: Rewrite, probe: bool) -> State | None:
         context, stages = state.context, list(state.stages)

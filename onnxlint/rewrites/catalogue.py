@@ -78,7 +78,7 @@ _ALL = (
     Rewrite("conv-then-subsample", "Conv"),
     Rewrite("conv-tiles", "Conv"),
     Rewrite("sub-pixel-conv", "ConvTranspose"),
-    Rewrite("resize-rank-4", "Resize"),
+    Rewrite("resize-higher-rank", "Resize"),
     Rewrite("resize-nearest", "Resize Upsample"),
     Rewrite("resize-as-matmul", "Resize"),
     Rewrite("explicit-pad-value", "Pad"),
@@ -88,7 +88,8 @@ _ALL = (
     Rewrite("squeeze-static-axes", "Squeeze", changes="a dynamic axis of size 1 is kept"),
     Rewrite("depth-to-space", "Reshape"),
     Rewrite("low-rank-transpose", "Reshape Transpose DepthToSpace SpaceToDepth"),
-    Rewrite("merge-broadcast-axes", "Where Add Sub Mul Div Expand MatMul"),
+    # Not MatMul: OpenVINO removes the Reshapes around one, and fails as before.
+    Rewrite("merge-broadcast-axes", "Where Add Sub Mul Div Expand"),
     Rewrite(
         "merge-idle-axes",
         "ArgMax ArgMin TopK CumSum Softmax LogSoftmax Slice Split Gather GatherND Trilu Pad Tile",

@@ -49,10 +49,12 @@ class Search:
         by_name: dict[str, set[Key]] = defaultdict(set)
         unsized = set[str]()
         for node, reason in placement.all_reasons():
-            if node and reason.effect != "note" and reason.rule not in _BEYOND_THE_NODE:
+            if node is None or (_is_quantised(node) and reason.effect != "fails"):
+                continue
+            if reason.effect != "note" and reason.rule not in _BEYOND_THE_NODE:
                 for name in _names(node):
                     by_name[name].add(reason.key)
-            elif node and node in placement.refused and reason.rule in _SHAPE_RULES:
+            elif node in placement.refused and reason.rule in _SHAPE_RULES:
                 unsized.update(_names(node))
         return {
             inner: by_name[node.name]
@@ -173,6 +175,12 @@ def equivalents(rewrite: Rewrite, node: Node) -> Iterator[Form]:
     """Those that the node's shapes and constants allow."""
     with contextlib.suppress(*INEXPRESSIBLE):
         yield from rewrite.module.rewrite(node)
+
+
+def _is_quantised(node: Node) -> bool:
+    """The tensors between the nodes that would replace it have no scales."""
+    is_read = any(reader.op == "QuantizeLinear" for reader in node.outputs[0].consumers)
+    return is_read and any(source.op == "DequantizeLinear" for source in node.producers)
 
 
 def _names(node: Node) -> tuple[str, ...]:

@@ -121,6 +121,15 @@ def test_an_initializer_that_a_caller_may_override_is_not_built_in(tmp_path):
     assert applied(outcome) == ["freeze-initializers", "conv-square-kernel"]
 
 
+def test_a_node_between_quantisers_is_left(tmp_path):
+    text = """g (int8[1,4,8,8] x) => (y) <float s = {0.1}> {
+        a = DequantizeLinear (x, s)
+        b = Softmax <axis = 1> (a)
+        y = QuantizeLinear (b, s)
+    }"""
+    assert applied(fixed(tmp_path, text, options={"advanced_options:prequantized_model": 1})) == []
+
+
 def test_a_squeeze_of_a_dynamic_tensor_needs_a_request(tmp_path):
     text = "g (float[n,1,8] x) => (y) { a = Squeeze (x)\n y = Relu (a) }"
     outcome = fixed(tmp_path, text, "intel-igpu")

@@ -73,13 +73,13 @@ class Draw:
         self.graph.initializer.append(onnx.numpy_helper.from_array(array, name))
         return name
 
-    def model(self):
+    def model(self, ir_version=10):
         if not self.graph.output:
             self.graph.output.extend(
                 onnx.ValueInfoProto(name=y) for y in self.graph.node[-1].output
             )
         opsets = [onnx.helper.make_opsetid("", self.opset)]
-        return onnx.helper.make_model(self.graph, ir_version=10, opset_imports=opsets)
+        return onnx.helper.make_model(self.graph, ir_version=ir_version, opset_imports=opsets)
 
 
 def padding(d, kernel):
@@ -270,7 +270,7 @@ def sub_pixel_conv(d):
     conv(d, d.ints(2, 1, 6), [stride] * 2, "ConvTranspose", dilated=False, output_padding=extra)
 
 
-def resize_rank_4(d):
+def resize_higher_rank(d):
     dims, dynamic = d.ints(3, 2, 6), d.pick(False, False, True)
     channels = dims[1] if dynamic else d.pick(dims[1], 7)
     resize(d, dims, [dims[0], channels, d.int(1, 20)], d.pick("linear", "nearest"), dynamic)
@@ -353,7 +353,6 @@ def merge_broadcast_axes(d):
         lambda: d.node("Where", d.input(some(), "bool"), d.input(dims), d.values(some())),
         lambda: d.node(d.pick("Add", "Sub", "Mul"), d.input(some()), d.input(some())),
         lambda: d.node("Expand", d.input(some()), dims),
-        lambda: d.node("MatMul", d.input([*some(), 2, 3]), d.input([*some(), 3, 4])),
     )()
 
 

@@ -184,7 +184,7 @@ def test_widen_crossings(tmp_path, seed):
     x = draw.input(dims)
     mask = draw.node("Transpose", draw.node("Greater", x, 0.0), perm=[0, 1, 3, 2])
     draw.node("Where", mask, draw.node("Transpose", x, perm=[0, 1, 3, 2]), 0.0)
-    outcome = fixed(tmp_path, draw.model())
+    outcome = fixed(tmp_path, draw.model(ir_version=8))
     assert applied(outcome) == ["widen-crossings"] == [*offered(outcome)]
     assert (outcome.before.runs, outcome.after.runs) == (False, True)
     assert outcome.check.whole.relative == 0

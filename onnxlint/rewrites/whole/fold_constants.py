@@ -1,4 +1,4 @@
-"""What depends only on constants and static shapes is computed once, and stored."""
+"""What depends only on constants and static shapes is computed once."""
 
 from onnxlint.analysis.reach import leaving
 from onnxlint.model import dtypes

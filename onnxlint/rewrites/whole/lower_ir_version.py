@@ -1,4 +1,4 @@
-"""The IR version drops to one that the toolchain loads, if the model uses no newer type."""
+"""The IR version drops to one that the toolchain loads."""
 
 from pathlib import Path
 

@@ -1,0 +1,73 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from onnxlint.cli import run
+from onnxlint.rewrites.catalogue import REWRITES
+from tests.fixes.support import POOL, TIDL
+from tests.support import save
+
+
+@pytest.fixture
+def fix(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    save("model.onnx", POOL)
+
+    def call(arguments):
+        code = run(["fix", *arguments.split()])
+        captured = capsys.readouterr()
+        return code, re.sub(" +", " ", captured.out + captured.err)
+
+    return call
+
+
+def test_it_prints_the_rewrites_both_tables_and_the_difference(fix):
+    code, text = fix(f"model.onnx -t {TIDL} --output fixed.onnx")
+    assert code == 0
+    for line in ("max-pool-steps 1 A large MaxPool", "Nodes 2/3 4/4", "Subgraphs 2 1"):
+        assert line in text
+    assert "on 4 probes: the largest difference is 0." in text
+    assert text.endswith("Wrote fixed.onnx.\n")
+
+
+def test_what_remains_decides_the_exit_code(fix):
+    call = f"model.onnx -t {TIDL} -o fixed.onnx --without max-pool-steps"
+    assert fix(call)[0] == 0
+    code, text = fix(f"{call} --fail-on warning")
+    assert code == 1
+    assert "What remains:\n warning[pooling-kernel-risk]" in text
+
+
+def test_a_model_that_still_does_not_run_is_written_with_exit_code_1(fix):
+    save("new.onnx", POOL, ir_version=10)
+    assert fix(f"new.onnx -t {TIDL} -o fixed.onnx --without lower-ir-version")[0] == 1
+    assert Path("fixed.onnx").exists()
+
+
+def test_it_names_a_rewrite_that_needs_a_request(fix):
+    text = fix("model.onnx -t apple-ane -O ModelFormat=MLProgram -o fixed.onnx")[1]
+    assert "`--with float16` does more, but every value is rounded to float16." in text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("model.onnx -o model.onnx", "it is an input"),
+        ("model.onnx -o nowhere/fixed.onnx", "there is no folder nowhere"),
+        ("model.onnx", "required: -o/--output"),
+        ("absent.onnx -o fixed.onnx", "absent.onnx: no such file"),
+        ("model.onnx -o fixed.onnx --with flaot16", "did you mean 'float16'?"),
+        ("model.onnx -o fixed.onnx -t apple-ane", "one target at a time"),
+        ("model.onnx -o fixed.onnx --shape z=1x4", "'z'"),
+    ],
+)
+def test_errors(fix, arguments, message):
+    code, text = fix(f"{arguments} -t {TIDL}")
+    assert (code, message in text) == (2, True), text
+    assert [file.name for file in Path().iterdir()] == ["model.onnx"]
+
+
+def test_the_manual_lists_every_rewrite():
+    manual = (Path(__file__).parents[2] / "docs/fix.md").read_text(encoding="utf-8")
+    assert [name for name in REWRITES if f"| `{name}` |" not in manual] == []

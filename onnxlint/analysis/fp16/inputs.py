@@ -10,10 +10,10 @@ from typing import Literal
 import numpy as np
 
 from onnxlint.analysis.fp16.constants import looks_up
-from onnxlint.analysis.fp16.flow import MOVES, RESHAPES, readers, values
+from onnxlint.analysis.fp16.flow import MOVES, RESHAPES, readers, scalar, values
 from onnxlint.analysis.fp16.formats import FLOATS
 from onnxlint.errors import UsageError
-from onnxlint.model.graph import Dim, Shape, Tensor
+from onnxlint.model.graph import Dim, Node, Shape, Tensor
 from onnxlint.model.weights import Array
 from onnxlint.settings import InputRange
 
@@ -39,6 +39,7 @@ class Kind(Enum):
 SIGNALS = (Kind.IMAGE, Kind.MAP, Kind.AUDIO, Kind.VECTOR)
 _DYNAMIC_SIZES = {Kind.IMAGE: 224, Kind.AUDIO: SAMPLE_RATE, Kind.LENGTH: 1, Kind.SETTING: 1}
 _OTHER_SIZE = 64
+_MOST_CLASSES = 65_536
 _DTYPES = FLOATS | {"bool"} | {f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)}
 _NOMINAL_RANGES = {  # ONNX's docs/MetadataProps.md
     "nominalrange_0_255": InputRange(0, 255),
@@ -90,14 +91,15 @@ def describe_input(
 ) -> Input:
     """For an input that `is_numeric`, and has a shape or samples."""
     table = _table_of(tensor)
+    ids = table.dim(0) if table else _one_hot_depth(tensor)
     shape = samples[0].shape if samples else tensor.shape or ()
-    kind = _kind(tensor, shape, table is not None, declared is not None)
+    kind = _kind(tensor, shape, ids > 0, declared is not None)
     sizes = tuple(_size(size, axis, len(shape), kind) for axis, size in enumerate(shape))
     if declared:
         _check_channels(tensor.name, declared, sizes)
         span: tuple[InputRange, Origin] = declared, "declared"
     else:
-        span = _range(tensor, kind, table, metadata, samples)
+        span = _range(tensor, kind, ids, metadata, samples)
     peaks = row_peaks.get(table) if table and not declared else None
     loudest = () if peaks is None else np.argsort(-peaks, kind="stable")[:_OTHER_SIZE].tolist()
     return Input(
@@ -116,7 +118,24 @@ def _table_of(tensor: Tensor) -> Tensor | None:
     return min(tables, key=lambda table: table.dim(0), default=None)
 
 
-def _kind(tensor: Tensor, shape: Shape, indexes_table: bool, has_range: bool) -> Kind:
+def _one_hot_depth(tensor: Tensor) -> int:
+    """The number of ids, if an integer input is spread over that many classes; else 0."""
+    if tensor.dtype in FLOATS:
+        return 0
+    return max((_classes(*reader) for reader in readers(tensor, MOVES)), default=0)
+
+
+def _classes(node: Node, ids: Tensor) -> int:
+    if node.op == "OneHot" and ids is node.inputs[0]:
+        return int(scalar(node.inputs[1]) or 0)
+    if node.op == "Equal":  # JAX and others compare with 0, 1, 2, ...
+        classes = values(node.inputs[node.inputs[0] is ids], _MOST_CLASSES)
+        if len(classes) > 1 and classes == list(range(len(classes))):
+            return len(classes)
+    return 0
+
+
+def _kind(tensor: Tensor, shape: Shape, holds_ids: bool, has_range: bool) -> Kind:
     def named(pattern: str) -> bool:
         return re.search(pattern, tensor.name.lower()) is not None
 
@@ -127,7 +146,7 @@ def _kind(tensor: Tensor, shape: Shape, indexes_table: bool, has_range: bool) ->
         return Kind.SETTING if is_setting else _signal_kind(shape, named("audio|wav|pcm|speech"))
     if shape and named("position|pos_id"):
         return Kind.POSITIONS
-    if indexes_table:
+    if holds_ids:
         return Kind.TOKENS
     if has_range or (tensor.dtype in ("uint8", "int8", "uint16", "int16") and shape):
         return _signal_kind(shape, named("audio|wav|pcm|speech"))
@@ -161,12 +180,12 @@ def _size(size: Dim, axis: int, rank: int, kind: Kind) -> int:
 def _range(
     tensor: Tensor,
     kind: Kind,
-    table: Tensor | None,
+    ids: int,
     metadata: Mapping[str, str],
     samples: list[Array],
 ) -> tuple[InputRange, Origin]:
-    if table:
-        return InputRange(0, table.dim(0) - 1), "from the model"
+    if ids:
+        return InputRange(0, ids - 1), "from the model"
     if kind is Kind.SETTING:
         value = SAMPLE_RATE if re.search(r"^sr$|sampl\w*_rate", tensor.name.lower()) else 1
         return InputRange(value, value), "assumed"

@@ -81,9 +81,15 @@ def _fused_away(node: Node, live: set[Tensor], kernel_of: dict[str, int]) -> Ite
     ):
         yield from node.inputs[1:]
         yield from node.outputs[1:]
-    elif node.op == "Cast" and made_by(node.inputs[0], "MatMulInteger", "ConvInteger"):
+    elif node.op == "Cast" and _is_integer_product(node.inputs[0]):
         for scaling in node.consumers:  # An integer kernel applies its scale before it stores.
             yield from scaling.inputs
+
+
+def _is_integer_product(tensor: Tensor) -> bool:
+    """With or without its bias."""
+    terms = bias.inputs if (bias := made_by(tensor, "Add")) else [tensor]
+    return any(made_by(term, "MatMulInteger", "ConvInteger") for term in terms)
 
 
 def _rounding(

@@ -19,6 +19,11 @@ def number(value: float, digits: int = 3) -> str:
 def ranges(inputs: list[Input]) -> str:
     """As ` with images in -1..1 (assumed)`."""
     spans = [_range(spec) for spec in inputs if spec.kind in (*SIGNALS, Kind.TOKENS)]
+    spans += [
+        f"{_sized(spec)} all {number(spec.range.high)} ({spec.origin})"
+        for spec in inputs
+        if spec.kind is Kind.SETTING and math.prod(spec.shape) > 1
+    ]
     return f" with {listing(spans, most=3)}" if spans else ""
 
 

@@ -72,6 +72,13 @@ def _element_counts(node: Node, *_: object) -> str | None:
     return f"of {data.type} to {list(wanted)}: {counts}"
 
 
+def _equal_parts(node: Node, *_: object) -> str | None:
+    if "split" in node.attributes or node.operand("split") or not node.inputs[0].static:
+        return None
+    size, parts = node.inputs[0].dim(node.get("axis")), len(node.results)
+    return f"cannot cut {size} into {parts} equal parts" if size % parts else None
+
+
 def _fits_int32(node: Node, *_: object) -> str | None:
     for tensor in node.inputs:
         if tensor.dtype in ("int64", "uint64", "uint32") and tensor.fixed:
@@ -175,6 +182,7 @@ def _is_depthwise(node: Node) -> bool:
 MEASURES: dict[str, Measure] = {
     "depthwise": _is_depthwise,
     "highest-rank": lambda node: max(t.rank for t in (*node.inputs, *node.outputs)),
+    "matrix-count": lambda node: math.prod(node.inputs[1].dims[:-2]),
     "stands-alone": lambda node: not node.producers and not node.consumers,
     "reduced-count": lambda node: math.prod(
         size
@@ -186,6 +194,7 @@ MEASURES: dict[str, Measure] = {
 CHECKS: dict[str, Check] = {
     **ranks.CHECKS,
     "element-counts": _element_counts,
+    "equal-parts": _equal_parts,
     "fits-int32": _fits_int32,
     "float-power": _float_power,
     "no-empty-operand": _no_empty_operand,

@@ -54,6 +54,21 @@ def test_a_transformer_gets_ids_in_its_table_with_padding_that_matches_the_mask(
 
 
 @pytest.mark.parametrize(
+    ("body", "kind", "high"),
+    [
+        ("y = OneHot(x, depth, pair)", Kind.TOKENS, 9),
+        ("y = Equal(x, classes)", Kind.TOKENS, 3),
+        ("y = Equal(classes, x)", Kind.TOKENS, 3),
+        ("y = Equal(x, depth)", Kind.SETTING, 1),
+    ],
+)
+def test_ids_that_are_spread_over_classes_are_tokens(body, kind, high):
+    constants = "<int64 depth = {10}, float[2] pair = {0, 1}, int64[4] classes = {0, 1, 2, 3}>"
+    [spec] = prober("int64[1,64,1] x", body, constants).inputs
+    assert (spec.kind, spec.range.high) == (kind, high)
+
+
+@pytest.mark.parametrize(
     ("declared", "body", "expected"),
     [
         ("uint8", "y = Cast<to = 1>(x)", (0, 255, "from the model")),

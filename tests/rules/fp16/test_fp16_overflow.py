@@ -178,12 +178,14 @@ def test_a_model_that_is_already_fp16_is_measured_in_fp32():
     assert message.startswith("Mul reaches 1e6")
 
 
-def test_an_integer_kernel_scales_before_it_stores():
+@pytest.mark.parametrize("cast", ["sums", "biased"])
+def test_an_integer_kernel_scales_before_it_stores(cast):
     weights = ", ".join(["255"] * 8)
     model = f"""g (uint8[1,8] x) => (float[1,1] y) <uint8[8,1] w = {{{weights}}},
-        float scale = {{1e-4}}> {{
+        float scale = {{1e-4}}, int32 bias = {{7}}> {{
         sums = MatMulInteger(x, w)
-        wide = Cast<to = 1>(sums)
+        biased = Add(sums, bias)
+        wide = Cast<to = 1>({cast})
         y = Mul(wide, scale)
     }}"""
     assert verdicts(model) == []

@@ -59,6 +59,7 @@ PAIRS = [
     Pair("Reshape.count", "float[n,6] x | int64[2] s = {3, $}", "r = Reshape(x, s) y = Relu(r)",
          "4", "5", infer_at=2),
     Pair("Pad.mode", "float[4] x | int64[2] p = {1, 1}", 'y = Pad<mode="$">(x, p)', "edge", "wrap"),
+    Pair("If.condition", "float[2,8] x, bool[$] k", f"y, t = If<{branches('2,8')}>(k)", "1", "1,1"),
     Pair("Mod.fmod", "float[4] x", "y = Mod<fmod=$>(x, x)", "1", "0"),
     Pair("Dropout.training", "float[4] x | float r = {0.5}, bool t = {$}", "y = Dropout(x, r, t)",
          "0", "1"),

@@ -23,6 +23,11 @@ def test_both_sides_of_a_limit(pair):
     [
         ("Where(c, x, x)", 6, "2023.3", True),
         ("Where(c, x, x)", 6, "2024.6", False),
+        ("Where(c, x, x)", 5, "2023.3", False),
+        ("Where(c, x, x)", 5, "2024.6", True),
+        ("LeakyRelu(x)", 1, "2024.6", False),
+        ("LeakyRelu(x)", 2, "2024.6", True),
+        ("LeakyRelu(x)", 1, "2025.4", True),
         ("Concat<axis=0>(x, x)", 7, "2025.4", False),
         ("Concat<axis=0>(x, x)", 7, "2026.5", True),
         ("Transpose(x)", 7, "2022.3", False),
@@ -36,6 +41,27 @@ def test_both_sides_of_a_limit(pair):
 def test_limits_follow_the_release(op, rank, release, runs):
     model = f"g (float[{twos(rank)}] x, bool[{twos(rank)}] c) => (float[] y) {{ y = {op} }}"
     assert lint(model, f"intel-gen9@{release}", opset=18, static=True).runs is runs
+
+
+@pytest.mark.parametrize(
+    ("last", "cured", "inputs", "body", "good", "bad"),
+    [
+        ("2025.4", "2026.5", "$[4] x", "t = Abs(x)", "int32", "int16"),
+        ("2025.4", "2026.5", "uint8[4] x", "t = Mod<fmod=$>(x, x)", "0", "1"),
+        ("2025.4", "2026.5", "int64[2,1,1] x", "t = MatMul(x, $)", "one", "two"),
+        ("2024.6", "2025.4", "float[$] x", "t, u = Split<num_outputs=2>(x)", "8", "7"),
+        ("2023.3", "2024.6", "$[4] x", "t = ReduceMax(x)", "int32", "bool"),
+        ("2023.3", "2024.6", "float[$] x", "t = IsNaN(x)", twos(6), twos(7)),
+    ],
+)
+def test_faults_that_a_later_release_cured(last, cured, inputs, body, good, bad):
+    model = f"""g ({inputs}) => (float[] y) <int64[1,1,1] one = {{2}},
+        int64[2,1,1] two = {{2, 3}}> {{ {body} y = Cast<to=1>(t) }}"""
+
+    def runs(side, release):
+        return lint(model.replace("$", side), f"intel-igpu@{release}", opset=20, static=True).runs
+
+    assert (runs(good, last), runs(bad, last), runs(bad, cured)) == (True, False, True)
 
 
 @pytest.mark.parametrize(("release", "runs"), [("2022.3", False), ("2023.3", True)])

@@ -1,7 +1,7 @@
 """The pipeline: a model and a target in, a Result out."""
 
 from onnxlint import vendors
-from onnxlint.errors import ModelError
+from onnxlint.errors import ModelError, OnnxlintError
 from onnxlint.model.model import Model
 from onnxlint.results import Result
 from onnxlint.rewrites.offers import offer_fixes
@@ -17,7 +17,9 @@ from onnxlint.targets.target import Target
 def lint_model(model: Model, target: Target, settings: Settings) -> Result:
     try:
         return examine(model, target, settings)[1]
-    except (LookupError, ValueError, TypeError, ArithmeticError):
+    except (OnnxlintError, MemoryError):
+        raise
+    except Exception:
         # Rules rely on ONNX's guarantees, such as a Conv's weight having its input's rank.
         if defect := model.defect():
             raise ModelError(f"invalid model: {defect}") from None

@@ -52,10 +52,10 @@ class Search:
             if node is None or (_is_quantised(node) and reason.effect != "fails"):
                 continue
             if reason.effect != "note" and reason.rule not in _BEYOND_THE_NODE:
-                for name in _names(node):
+                for name in node.names:
                     by_name[name].add(reason.key)
             elif node in placement.refused and reason.rule in _SHAPE_RULES:
-                unsized.update(_names(node))
+                unsized.update(node.names)
         return {
             inner: by_name[node.name]
             for node in self.graph.nodes
@@ -156,7 +156,7 @@ class Search:
             return set()
 
         def is_cured(node: Node) -> bool:
-            keys = {key for name in _names(node) for key in cured.get(name, ())}
+            keys = {key for name in node.names for key in cured.get(name, ())}
             return all(r.key in keys for r in placement.reasons[node] if r.blocks)
 
         subgraphs = placement.partition(set(filterfalse(is_cured, placement.refused)))
@@ -167,7 +167,7 @@ class Search:
             if (compute.share(placement.macs, nodes) or 0) < WORTH_A_SUBGRAPH
             for node in nodes
             if all(reason.effect == "refused" for reason in placement.reasons.get(node, ()))
-            for name in _names(node)
+            for name in node.names
         }
 
 
@@ -181,10 +181,6 @@ def _is_quantised(node: Node) -> bool:
     """The tensors between the nodes that would replace it have no scales."""
     is_read = any(reader.op == "QuantizeLinear" for reader in node.outputs[0].consumers)
     return is_read and any(source.op == "DequantizeLinear" for source in node.producers)
-
-
-def _names(node: Node) -> tuple[str, ...]:
-    return node.origins or (node.name,)
 
 
 def signature(node: Node) -> Hashable:

@@ -12,12 +12,11 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 
 from onnxlint.config import values
 from onnxlint.errors import UsageError
 from onnxlint.model import wire
-from onnxlint.model.walk import all_tensors
 from onnxlint.vendors.tidl import detection
 from tests.support import lint, parse, profile
 
@@ -35,7 +34,7 @@ def wire_agrees_with_onnx(data):
         actual = None
     assert (actual is None) == (expected is None)
     if actual is not None:
-        for skipped, whole in zip(all_tensors(actual), all_tensors(expected), strict=True):
+        for skipped, whole in zip(_tensors(actual), _tensors(expected), strict=True):
             if skipped.external_data[:1] and skipped.external_data[0].value == wire.THIS_FILE:
                 _, offset, length = (entry.value for entry in skipped.external_data)
                 assert data[int(offset) :][: int(length)] == _take_payload(whole)
@@ -43,6 +42,17 @@ def wire_agrees_with_onnx(data):
                 skipped.ClearField("data_location")
                 skipped.ClearField("external_data")
         assert actual.SerializeToString() == expected.SerializeToString()
+
+
+def _tensors(message):
+    if isinstance(message, onnx.TensorProto):
+        return [message]
+    found = []
+    for field, value in message.ListFields():
+        if field.message_type:
+            for child in [value] if isinstance(value, Message) else value:
+                found += _tensors(child)
+    return found
 
 
 def _take_payload(tensor):

@@ -66,7 +66,8 @@ class Tensor:
         return self.shape  # type: ignore[return-value]
 
     def dim(self, axis: int) -> int:
-        size = self.shape[axis] if self.shape and -self.rank <= axis < self.rank else None
+        shape = self.shape or ()
+        size = shape[axis] if -len(shape) <= axis < len(shape) else None
         if not isinstance(size, int):
             raise UnknownError(f"axis {axis} of {self.name!r} has no static size")
         return size

@@ -13,6 +13,8 @@ def kernel(node: Node) -> tuple[int, ...]:
     holder = node.operand(0 if node.op.startswith("Global") else _WEIGHT.get(node.op, 1))
     if holder is None:
         raise UnknownError(f"{node.name!r} has no kernel")
+    if holder.static:  # Limits ask for a kernel dozens of times.
+        return holder.dims[2:]
     return tuple(holder.dim(axis) for axis in range(2, holder.rank))
 
 

@@ -7,12 +7,14 @@ import pytest
 from tests.oracle.agreement import compare, compare_random, memory_ratio
 from tests.oracle.graphs import STEPS, UnsuitableError, single_op
 from tests.support import save
-from tests.vendors.openvino.cases import FIRE, PAIRS, ROUTES, attention, convolutions
+from tests.vendors.openvino.cases import FIRE, PAIRS, ROUTES, attention, convolutions, quantised
 
 MEMORY_MODELS = {
     "blocked": convolutions(14, 24),
     "planar": convolutions(14, 3),
     "branches": FIRE,
+    "quantised": quantised(15, 1),
+    "quantised-depthwise": quantised(15, 32),
     "fused-attention": attention(512, 64),
     "small-head": attention(512, 32),
     "divided-scores": attention(512, 64, "Div"),

@@ -46,6 +46,8 @@ def _stack(array: Array, tensor: Tensor, path: str) -> Array:
     """The array with a leading axis that counts samples."""
     if not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":
         raise UsageError(f"{path}: {tensor.name!r} does not hold numbers")
+    if np.isnan(array).any():
+        raise UsageError(f"{path}: {tensor.name!r} holds NaN")
     with np.errstate(all="ignore"):
         given, array = array, array.astype(fed_as(tensor.dtype), order="C")
     if tensor.dtype not in FLOATS and not np.array_equal(given, array):

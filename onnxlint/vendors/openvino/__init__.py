@@ -34,6 +34,7 @@ def place(model: Model, target: Target) -> Placement:
     if device == "ORT":
         remarks = list(load_failures(model, target))
         reasons, cut = _through_provider(graph, target, reasons)
+        remarks += gates.unranked_borders(model.graph, cut(reasons.keys()), target)
     else:
         remarks = list(gates.model_reasons(graph, target))
         cut = _through_openvino(graph, device, reasons)

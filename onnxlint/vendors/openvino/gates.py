@@ -88,3 +88,24 @@ def model_reasons(graph: Graph, target: Target) -> Iterator[Reason]:
             message = f"input {tensor.name} has no shape, and OpenVINO needs at least its rank"
             help = f"declare its shape, or pass --shape {tensor.name}=AxBxC"
             yield Reason("unknown-rank", "input", message, "fails", help, source)
+
+
+def unranked_borders(
+    declared: Graph, subgraphs: list[list[Node]], target: Target
+) -> Iterator[Reason]:
+    """The provider declares a subgraph's inputs as ONNX's plain inference left them."""
+    if any(node.kind != node.op for node in declared.nodes):  # ONNX Runtime infers more there.
+        return
+    for subgraph in subgraphs:
+        own = set(subgraph)
+        for tensor in (tensor for node in subgraph for tensor in node.inputs):
+            plain = declared.tensors[tensor.name]
+            if tensor.producer not in own and plain.kind == "tensor" and plain.shape is None:
+                message = (
+                    f"{tensor.name} enters one of the provider's subgraphs, "
+                    "and ONNX's inference gives it no rank"
+                )
+                help = "store its shape in the model, or fold the shapes with `onnxlint fix`"
+                source = target.source("provider")
+                yield Reason("unknown-rank", "border", message, "fails", help, source)
+                return

@@ -30,6 +30,7 @@ def test_arrays_as_people_save_them(tmp_path, shape, count):
         ({"x": np.ones((2, 4)), "n": np.ones((1, 4))}, "different numbers of samples"),
         ({"x": np.ones((1, 4)), "n": np.full((1, 4), 0.5)}, "not int64"),
         ({"x": np.array(["a"]), "n": np.ones((1, 4))}, "does not hold numbers"),
+        ({"x": np.full((1, 4), np.nan), "n": np.ones((1, 4))}, "holds NaN"),
         ({"x": np.array([{}]), "n": np.ones((1, 4))}, "not plain arrays"),
     ],
 )

@@ -183,3 +183,19 @@ FIRE = """g (float[1,16,64,64] x) => (float[] y) <float[16,16,1,1] w = {...}> {
     a = Conv(x, w) b = Conv(a, w) c = Conv(b, w) d = Conv(a, w) e = Conv(d, w) f = Conv(e, w)
     g = Sigmoid(f) h = Mul(f, g) y = Concat<axis=1>(c, h)
 }"""
+
+
+def quantised(count, groups):
+    """A chain of convolutions in 8 bits, of which every other one has so many groups."""
+    steps = " ".join(
+        f"q{i} = QuantizeLinear(t{i}, s, zero) d{i} = DequantizeLinear(q{i}, s, zero) "
+        f"w{i} = DequantizeLinear(v{i % 2}, s, signed) "
+        f"t{i + 1} = Conv<group={groups if i % 2 else 1}>(d{i}, w{i})"
+        for i in range(count)
+    )
+    inputs = 32 // groups
+    return f"""g (float[1,32,64,64] t0) => (float[] y)
+        <float s = {{0.5}}, uint8 zero = {{3}}, int8 signed = {{0}},
+        int8[32,32,1,1] v0 = {{{twos(32 * 32)}}},
+        int8[32,{inputs},3,3] v1 = {{{twos(32 * inputs * 9)}}}>
+        {{ {steps} y = GlobalAveragePool(t{count}) }}"""

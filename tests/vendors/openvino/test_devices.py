@@ -45,3 +45,12 @@ def test_the_provider_cuts_by_its_own_list(body, expected):
 def test_the_provider_rescues_only_what_it_does_not_claim():
     assert subgraphs(UNCONVERTIBLE, "ORT") == [["r"]]
     assert subgraphs(UNCOMPILABLE, "ORT") is None
+
+
+@pytest.mark.parametrize(("middle", "runs"), [("Sin", True), ("Sinh", False)])
+def test_a_tensor_needs_a_rank_only_to_enter_a_subgraph_of_the_provider(middle, runs):
+    model = f"""g (float[2,4] x) => (float[2,4] y) <int64[1] zero = {{0}}, int64[1] two = {{2}}> {{
+        s = Shape(x) start = Abs(zero) k = Slice(s, start, two) r = Reshape(x, k)
+        a = {middle}(r) b = Relu(a) y = Abs(b)
+    }}"""
+    assert (subgraphs(model, "ORT") is not None) is runs

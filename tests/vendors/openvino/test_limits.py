@@ -50,6 +50,7 @@ def test_limits_follow_the_release(op, rank, release, runs):
         ("2025.4", "2026.5", "uint8[4] x", "t = Mod<fmod=$>(x, x)", "0", "1"),
         ("2025.4", "2026.5", "int64[2,1,1] x", "t = MatMul(x, $)", "one", "two"),
         ("2024.6", "2025.4", "float[$] x", "t, u = Split<num_outputs=2>(x)", "8", "7"),
+        ("2023.3", "2024.6", "float[$] x", "t = Conv(x, x)", twos(4), twos(5)),
         ("2023.3", "2024.6", "$[4] x", "t = ReduceMax(x)", "int32", "bool"),
         ("2023.3", "2024.6", "float[$] x", "t = IsNaN(x)", twos(6), twos(7)),
     ],

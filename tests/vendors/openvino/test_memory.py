@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support import findings, lint
-from tests.vendors.openvino.cases import attention, convolutions
+from tests.vendors.openvino.cases import attention, convolutions, quantised
 
 BRANCHES = """g (float[4,256] x) => (float[4,256] y) {
     a = Softmax(x) b = Softmax(a) c = Softmax(b) d = Softmax(x) e = Softmax(d) f = Softmax(e)
@@ -25,6 +25,12 @@ def test_a_long_chain_takes_two_buffers_in_blocks_with_a_border(channels, stored
     memory = result_of(convolutions(14, channels)).memory
     assert memory.weights == 14 * stored * stored * 9 * 2
     assert memory.scratch == 2 * (stored * 66 * 66 * 2) + channels * 64 * 64 * 4
+
+
+@pytest.mark.parametrize(("groups", "width"), [(1, 1), (32, 2)])
+def test_quantised_data_is_expanded_only_for_a_grouped_convolution(groups, width):
+    model = quantised(3, groups).replace("Pool(t3)", "Pool(d2)")  # Two buffers serve the chain.
+    assert result_of(model).memory.scratch == 32 * 64 * 64 * (1 + width) + 32 * 4
 
 
 def test_f32_doubles_the_weights():

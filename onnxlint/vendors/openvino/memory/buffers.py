@@ -7,6 +7,7 @@ from collections import defaultdict
 from onnxlint.errors import UnknownError
 from onnxlint.model import dtypes
 from onnxlint.model.graph import Tensor
+from onnxlint.vendors.openvino import patterns
 from onnxlint.vendors.openvino.memory.layers import CONVOLUTIONS, MATMULS, Layer
 from onnxlint.vendors.openvino.memory.layouts import BLOCK, round_up
 from onnxlint.vendors.openvino.memory.pool import Request
@@ -16,6 +17,7 @@ _WRITES_INTO_CONCAT = CONVOLUTIONS | {
     *("Add", "Sub", "Mul", "Div", "Relu", "Sigmoid", "BatchNormalization"),
 }
 _WRITES_ANY_TYPE = CONVOLUTIONS | MATMULS | {"ConvTranspose", "LayerNormalization", "Add", "Mul"}
+_DECOMPRESSION = patterns.RESHAPES | {"Transpose", "Cast"}
 
 
 def element_bytes(tensor: Tensor, float_bytes: int) -> float:
@@ -26,6 +28,15 @@ def element_bytes(tensor: Tensor, float_bytes: int) -> float:
     if bits <= 8:
         return bits / 8
     return float_bytes if "float" in tensor.dtype else 4
+
+
+def compressed(tensor: Tensor) -> Tensor:
+    """Quantised data stays as it is, and the kernel that reads it expands it."""
+    source = tensor
+    while source.producer and source.producer.op in _DECOMPRESSION:
+        source = source.producer.inputs[0]
+    producer = source.producer
+    return producer.inputs[0] if producer and producer.op == "DequantizeLinear" else tensor
 
 
 def requests_of(layers: list[Layer], blocked: set[Layer], float_bytes: int) -> list[Request]:
@@ -59,7 +70,8 @@ def _needs_no_buffer(layer: Layer, readers: list[Layer], float_bytes: int) -> bo
 
 def _request(layer: Layer, readers: list[Layer], blocked: bool, float_bytes: int) -> Request:
     dims = list(layer.tensor.dims)
-    width = element_bytes(layer.tensor, float_bytes)
+    expanded = any(map(_needs_floats, readers))
+    width = element_bytes(layer.tensor if expanded else compressed(layer.tensor), float_bytes)
     if blocked:
         dims[1] = round_up(dims[1], BLOCK)
     borders = [_border(reader) for reader in readers if reader.reads[0] is layer]
@@ -71,6 +83,15 @@ def _request(layer: Layer, readers: list[Layer], blocked: bool, float_bytes: int
         padded = blocked, width, border, *dims[2:]
     size = math.ceil(math.prod(dims) * width)
     return Request(layer, size, [reader.index for reader in readers], padded)
+
+
+def _needs_floats(reader: Layer) -> bool:
+    """A grouped convolution gets an 8-bit kernel only if the graph quantises its weights."""
+    node = reader.node
+    if node is None or node.op != "Conv" or node.get("group") == 1:
+        return False
+    source = compressed(node.inputs[1]).producer
+    return source is None or source.op != "QuantizeLinear"
 
 
 def _border(reader: Layer) -> tuple[int, ...]:

@@ -3,14 +3,12 @@
 import math
 
 from onnxlint.model.graph import Node, Tensor
-from onnxlint.vendors.openvino import patterns
-from onnxlint.vendors.openvino.memory.buffers import element_bytes
+from onnxlint.vendors.openvino.memory.buffers import compressed, element_bytes
 from onnxlint.vendors.openvino.memory.layers import CONVOLUTIONS
 from onnxlint.vendors.openvino.memory.layouts import filter_elements
 
 _INTEGER_PRODUCTS = frozenset({"MatMulInteger", "ConvInteger"})
 """The frontend widens their operands to 32 bits."""
-_DECOMPRESSION = patterns.RESHAPES | {"Transpose", "Cast"}
 
 
 def constant_sizes(
@@ -29,18 +27,9 @@ def constant_sizes(
             elements = tensor.size
             if node.op in CONVOLUTIONS and tensor.rank > 2:
                 elements = filter_elements(tensor.dims, node.get("group", 1), node in blocked)
-            width = element_bytes(_compressed(tensor), float_bytes)
+            width = element_bytes(compressed(tensor), float_bytes)
             sizes[tensor] = (
                 node,
                 math.ceil(elements * (4 if node.op in _INTEGER_PRODUCTS else width)),
             )
     return sizes
-
-
-def _compressed(tensor: Tensor) -> Tensor:
-    """Quantised weights stay as they are, and the kernel expands them."""
-    source = tensor
-    while source.producer and source.producer.op in _DECOMPRESSION:
-        source = source.producer.inputs[0]
-    producer = source.producer
-    return producer.inputs[0] if producer and producer.op == "DequantizeLinear" else tensor

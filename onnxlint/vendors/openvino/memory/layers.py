@@ -12,6 +12,7 @@ _ELEMENTWISE = patterns.ACTIVATIONS | {
     *("Add", "Sub", "Mul", "Div", "Pow", "Max", "Min", "Sum", "BatchNormalization", "BiasGelu"),
     *("QuantizeLinear", "DequantizeLinear"),
 }
+_IN_FORMULAS = _ELEMENTWISE - {"QuantizeLinear", "DequantizeLinear"} | {"ReduceMean"}
 POOLS = frozenset({"MaxPool", "AveragePool"})
 _TAKES_ACTIVATIONS = {
     *(CONVOLUTIONS | MATMULS | _ELEMENTWISE | POOLS),
@@ -131,7 +132,7 @@ def _formula(tensor: Tensor) -> list[Node]:
     while waiting and len(formula) < patterns.LONGEST_FORMULA:
         node = heapq.heappop(waiting)[1]
         output = node.outputs[0]
-        if node.op not in _ELEMENTWISE and node.op != "ReduceMean":
+        if node.op not in _IN_FORMULAS:
             return []
         if not all(operand.fixed or operand in known for operand in node.inputs):
             return []

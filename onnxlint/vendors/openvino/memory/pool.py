@@ -71,8 +71,10 @@ class _Schedule:
 
     def ends_before(self, first: Request, second: Request) -> bool:
         writer = second.layer.index
-        return all(
-            (distance := writer - reader) > self.horizon
-            or (distance > 0 and self.ancestors[writer] >> distance & 1)
-            for reader in first.readers[:-_MOST_READERS:-1] or [first.layer.index]
-        )
+        for reader in first.readers[:-_MOST_READERS:-1] or [first.layer.index]:
+            distance = writer - reader
+            if distance <= 0 or (
+                distance <= self.horizon and not self.ancestors[writer] >> distance & 1
+            ):
+                return False
+        return True

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support import findings, lint
-from tests.vendors.openvino.cases import attention, convolutions, quantised
+from tests.vendors.openvino.cases import attention, convolutions, twos
 
 BRANCHES = """g (float[4,256] x) => (float[4,256] y) {
     a = Softmax(x) b = Softmax(a) c = Softmax(b) d = Softmax(x) e = Softmax(d) f = Softmax(e)
@@ -29,8 +29,15 @@ def test_a_long_chain_takes_two_buffers_in_blocks_with_a_border(channels, stored
 
 @pytest.mark.parametrize(("groups", "width"), [(1, 1), (32, 2)])
 def test_quantised_data_is_expanded_only_for_a_grouped_convolution(groups, width):
-    model = quantised(3, groups).replace("Pool(t3)", "Pool(d2)")  # Two buffers serve the chain.
-    assert result_of(model).memory.scratch == 32 * 64 * 64 * (1 + width) + 32 * 4
+    inputs = 32 // groups
+    model = f"""g (float[1,1,64,64] x) => (float[] y) <float s = {{0.5}}, uint8 zero = {{3}},
+        float[32,1,1,1] v = {{...}}, int8[32,{inputs},1,1] stored = {{{twos(32 * inputs)}}}> {{
+        a = Conv(x, v) q = QuantizeLinear(a, s, zero) d = DequantizeLinear(q, s, zero)
+        w = DequantizeLinear(stored, s) y = Conv<group={groups}>(d, w)
+    }}"""
+    pixels = 64 * 64
+    converted_input, output = pixels * 2, 32 * pixels * 4
+    assert result_of(model).memory.scratch == converted_input + 32 * pixels * width + output
 
 
 def test_f32_doubles_the_weights():

@@ -184,6 +184,7 @@ MEASURES: dict[str, Measure] = {
     "highest-rank": lambda node: max(t.rank for t in (*node.inputs, *node.outputs)),
     "matrix-count": lambda node: math.prod(node.inputs[1].dims[:-2]),
     "stands-alone": lambda node: not node.producers and not node.consumers,
+    "unmerged-rank": lambda node: (found := patterns.unmerged_product(node)) and found.rank,
     "reduced-count": lambda node: math.prod(
         size
         for axis in parameters.axes_from_end(node)

@@ -74,6 +74,27 @@ def shuffle(node: Node) -> tuple[Node, Node] | None:
     return None
 
 
+def unmerged_product(node: Node) -> Tensor | None:
+    """What this MatMul really reads, if OpenVINO removes Reshapes that only merge its batch."""
+    before, weights = (_before_reshape(tensor) for tensor in node.inputs)
+    after = sole_consumer(node.outputs[0])
+    if not before or not after or after.kind != "Reshape" or not node.inputs[1].static:
+        return None
+    if after.outputs[0].shape != (*before.dims[:-1], node.inputs[1].dim(-1)):
+        return None
+    if node.inputs[1].rank == 2:
+        return before
+    alike = weights and weights.dims == (*before.dims[:-2], *node.inputs[1].dims[-2:])
+    return before if alike else None
+
+
+def _before_reshape(tensor: Tensor) -> Tensor | None:
+    source = tensor.producer
+    if source and source.kind == "Reshape" and source.inputs[0].static and not tensor.fixed:
+        return source.inputs[0]
+    return None
+
+
 def ends_root_mean_square(node: Node) -> bool:
     """Whether this is the Sqrt of a spelled-out RMS norm, and not of a LayerNorm."""
     source: Node | None = node

@@ -101,6 +101,10 @@ PAIRS = [
               "float[$] x, float[$] u"),
     rank_pair("compile.ArgMax.rank", 5, "y = ArgMax(x)", output="int64[] y"),
     rank_pair("compile.MatMul.rank", 6, "y = MatMul(x, x)"),
+    Pair("compile.MatMul.unmerged", f"float[{twos(7)}] x | float[2,2] w = {{...}}, "
+         f"int64[3] merged = {{32, 2, 2}}, int64[7] same = {{{twos(7)}}}, "
+         "int64[2] flat = {8, 16}",
+         "r = Reshape(x, merged) m = MatMul(r, w) y = Reshape(m, $)", "flat", "same"),
     Pair("compile.Slice.rank", f"float[{twos(7)}] x | int64[1] a = {{0}}, int64[1] b = {{$}}",
          "s = Slice(x, a, b) y = Relu(s)", "2", "1"),
     Pair("compile.GatherND.type", "$[4,4] x, int64[2,1] i", "y = GatherND(x, i)", "int32", "int8",

@@ -52,9 +52,10 @@ class Engine:
     declined: dict[str, str] = field(default_factory=dict)
     """Why a rewrite that matched was not kept."""
 
-    def run(self, model: Model) -> tuple[State, State]:
+    def run(self, model: Model, refreshed: Model) -> tuple[State, State]:
         """The model as it came, and as it leaves."""
-        first = self._lint(model, [], probe=True)
+        given = self._lint(model, [], probe=True)
+        first = given if refreshed is model else self._lint(refreshed, [], probe=True)
         # Probing after each rewrite takes long, and only rarely changes what is kept.
         last = self._improve(first, quickly=True)
         if improvement(first.result, last.result) < 0:
@@ -64,7 +65,7 @@ class Engine:
             if one.changes:
                 self.declined.setdefault(one.name, "it finds nothing to change")
         self.declined = {name: why for name, why in self.declined.items() if name not in kept}
-        return first, last
+        return given, last
 
     def _improve(self, first: State, *, quickly: bool) -> State:
         structural = [one for one in self.rewrites if not one.is_numeric]

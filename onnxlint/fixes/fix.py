@@ -9,6 +9,7 @@ from pathlib import Path
 from onnxlint.errors import ModelError
 from onnxlint.files import check_output
 from onnxlint.fixes.engine import Engine, Stage
+from onnxlint.fixes.refresh import refreshed, with_output_shapes
 from onnxlint.fixes.verify import Check, verify
 from onnxlint.fixes.write import write_model
 from onnxlint.model.model import Model
@@ -44,28 +45,29 @@ def fix(
         raise ModelError(f"{model.name}: its weights in {files} are missing or cut short")
     for node, problem in model.graph.resolved.conflicts[:1]:
         raise ModelError(f"{model.name}: {node.op} {node.name!r} cannot run: {problem}")
+    fresh = refreshed(model)
     with tempfile.TemporaryDirectory(prefix="onnxlint-", ignore_cleanup_errors=True) as scratch:
         engine = Engine(target, settings, rewrites, Path(scratch).resolve())
-        first, last = engine.run(model)
+        first, last = engine.run(model, fresh)
         check = verify(last.stages, settings) if last.stages else None
         graph = last.context.model.graph
         written = write_model(
-            graph.model, graph.folder, output, sources, apart=len(model.files) > 1
+            with_output_shapes(graph), graph.folder, output, sources, apart=len(model.files) > 1
         )
     offered = {found.fix for found in last.result.findings}
     on_request = [
         one for one in REWRITES.values() if one.request in offered and one not in rewrites
     ]
     on_request = [one for one in on_request if one.changes]
-    changes = [*_on_reading(model), *_changes(last.stages)]
+    changes = [*_on_reading(model, fresh), *_changes(last.stages)]
     return Fixed(first.result, last.result, changes, engine.declined, on_request, check, written)
 
 
-def _on_reading(model: Model) -> Iterator[tuple[str, int, str]]:
+def _on_reading(model: Model, fresh: Model) -> Iterator[tuple[str, int, str]]:
     if model.pinned:
         yield "pin-shapes", 0, "The inputs take the sizes that were given"
-    if model.stale_shapes:
-        yield "refresh-shapes", 0, "Stored shapes that were wrong are inferred again"
+    if fresh is not model:
+        yield "refresh-shapes", 0, "Stored shapes and types that were wrong are inferred again"
 
 
 def _changes(stages: list[Stage]) -> Iterator[tuple[str, int, str]]:

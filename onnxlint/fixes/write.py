@@ -30,7 +30,7 @@ def write_model(
     files = [output]
     with ExitStack() as stack:  # The data lands first, so that the model never lacks it.
         stream = stack.enter_context(writing(output, sources))
-        if on_disk and (apart or size > _LARGEST_FILE):
+        if (apart or size > _LARGEST_FILE) and any(map(_is_large, all_tensors(model))):
             files.append(data := output.with_name(f"{output.name}.data"))
             gather_weights(model, folder, stack.enter_context(writing(data, sources)), data.name)
         else:
@@ -55,8 +55,8 @@ def gather_weights(
     for tensor in all_tensors(model):
         if is_there and _is_on_disk(tensor):
             continue
-        data = _read(tensor, folder) if _is_on_disk(tensor) else tensor.raw_data
-        if _is_on_disk(tensor) or len(data) > SMALL_BYTES:
+        if _is_large(tensor):
+            data = _read(tensor, folder) if _is_on_disk(tensor) else tensor.raw_data
             stream.write(bytes(-stream.tell() % _PAGE))
             tensor.raw_data = b""  # `set_external_data` wants the field to be present.
             onnx.external_data_helper.set_external_data(tensor, name, stream.tell(), len(data))
@@ -66,6 +66,10 @@ def gather_weights(
 
 def _is_on_disk(tensor: onnx.TensorProto) -> bool:
     return tensor.data_location == tensor.EXTERNAL
+
+
+def _is_large(tensor: onnx.TensorProto) -> bool:
+    return _is_on_disk(tensor) or len(tensor.raw_data) > SMALL_BYTES
 
 
 def _read(tensor: onnx.TensorProto, folder: Path) -> bytes:

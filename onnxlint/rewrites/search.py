@@ -75,16 +75,23 @@ class Search:
         return found
 
     def cures(self, rewrites: Iterable[Rewrite]) -> list[Cure]:
-        """No two replace the same node, and none makes a subgraph that is not worth having."""
-        cures, taken = [], set[Node]()
+        """No two of a rewrite replace the same node, and none makes a worthless subgraph."""
+        cures, taken = list[Cure](), set[Node]()
         for rewrite in rewrites:
+            start = len(cures)
             for node in self._anchors(rewrite):
                 cure = None if node in taken else self._best(rewrite, node)
                 if cure and taken.isdisjoint(cure.old):
                     cures.append(cure)
                     taken.update(cure.old)
+            taken.difference_update(*map(self._uncured, cures[start:]))
         stranded = self._stranded(cures)
         return [cure for cure in cures if stranded.isdisjoint(n.name for n in cure.old)]
+
+    def _uncured(self, cure: Cure) -> list[Node]:
+        """Those that it only passes through, as the one that takes the name of an Identity."""
+        troubled = (node for node in cure.old if node in self.troubles)
+        return [node for node in troubled if cure.cured.isdisjoint(self.troubles[node])]
 
     @cached_property
     def _by_kind(self) -> dict[str, list[Node]]:
@@ -151,13 +158,13 @@ class Search:
     def _stranded(self, cures: list[Cure]) -> set[str]:
         """Nodes that, once accepted, would only add subgraphs with next to no compute."""
         placement = self.context.placement
-        cured = {node.name: cure.cured for cure in cures for node in cure.old}
+        cured = {(node.name, key) for cure in cures for node in cure.old for key in cure.cured}
         if not cured or not placement.offloaded:
             return set()
 
         def is_cured(node: Node) -> bool:
-            keys = {key for name in node.names for key in cured.get(name, ())}
-            return all(r.key in keys for r in placement.reasons[node] if r.blocks)
+            keys = (reason.key for reason in placement.reasons[node] if reason.blocks)
+            return all(any((name, key) in cured for name in node.names) for key in keys)
 
         subgraphs = placement.partition(set(filterfalse(is_cured, placement.refused)))
         return {

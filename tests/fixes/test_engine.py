@@ -1,12 +1,13 @@
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 
 from onnxlint.errors import ModelError
 from onnxlint.settings import Settings
-from tests.fixes.support import POOL, applied, fixed, offered
-from tests.support import profile
+from tests.fixes.support import ML_PROGRAM, POOL, applied, fixed, offered
+from tests.support import parse, profile
 
 DYNAMIC = """g (float[n,4,8,8] x) => (float[n,256] y) {
     zero = Constant <value_ints = [0]> ()
@@ -142,3 +143,29 @@ def test_a_model_that_cannot_work_at_its_size_is_refused(tmp_path):
     with pytest.raises(ModelError, match="Reshape 'y' cannot run"):
         fixed(tmp_path, text)
     assert not Path(tmp_path, "fixed.onnx").exists()
+
+
+def test_a_node_is_cured_though_it_also_takes_the_name_of_an_identity(tmp_path):
+    outcome = fixed(tmp_path, POOL.replace("Conv (b, w)", "Identity (b)"))
+    assert applied(outcome) == ["drop-no-op", "max-pool-steps"]
+    assert offered(outcome) == set(applied(outcome))
+
+
+def test_a_reflect_pad_joins_a_neural_network(tmp_path):
+    text = """g (float[1,4,8,8] x) => (y) <int64[8] pads = {0, 0, 1, 2, 0, 0, 2, 1}> {
+        a = Relu (x)
+        b = Pad <mode = "reflect"> (a, pads)
+        y = Relu (b)
+    }"""
+    outcome = fixed(tmp_path, text, "apple-ane")
+    assert (applied(outcome), len(outcome.after.subgraphs)) == (["pad-as-concat"], 1)
+    assert outcome.check.whole.relative == 0
+
+
+def test_external_weights_stay_external_when_all_are_rewritten(tmp_path):
+    model = parse("g (float[1,128] x) => (y) { y = MatMul (x, w) }")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.eye(128, dtype="f"), "w"))
+    onnx.save(model, path := tmp_path / "model.onnx", save_as_external_data=True)
+    outcome = fixed(tmp_path, path, "apple-ane", options=ML_PROGRAM, requested=["float16"])
+    assert [file.name for file in outcome.files] == ["fixed.onnx", "fixed.onnx.data"]
+    assert onnx.load(outcome.files[0]).graph.initializer[0].data_type == onnx.TensorProto.FLOAT16

@@ -177,6 +177,20 @@ def test_float16(tmp_path, seed):
     )
 
 
+def test_float16_keeps_a_huge_variance_and_the_scales_of_a_resize(tmp_path):
+    text = """g (float[1,2,10,10] x) => (y) <float[2] one = {1, 1}, float[2] wide = {1e8, 1}> {
+        a = BatchNormalization (x, one, one, one, wide)
+        s = Constant <value = float[4] {1, 1, 1.1, 1.1}> ()
+        low = Constant <value = float {0.5}> ()
+        b = Resize <mode = "linear"> (a, , s)
+        y = Max (b, low)
+    }"""
+    outcome = fixed(tmp_path, text, "apple-ane", options=ML_PROGRAM, requested=["float16"])
+    assert "float16" in applied(outcome)
+    assert outcome.check.whole.relative < 0.01
+    onnx.checker.check_model(written(tmp_path), full_check=True)
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_widen_crossings(tmp_path, seed):
     draw = Draw(seed)

@@ -1,5 +1,6 @@
 """A Pad becomes a Concat, with Slices of the tensor's edge or with a constant."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
@@ -9,32 +10,41 @@ import numpy as np
 
 from onnxlint.errors import UnknownError
 from onnxlint.model.graph import Node
-from onnxlint.rewrites.expression import Value, Weights, join, narrow
+from onnxlint.rewrites.expression import Value, Weights, join, narrow, reshape
 
 _WIDEST = 8
 _LARGEST_FILL = 2**22
 
 
 def rewrite(node: Node) -> Iterator[Value]:
+    if any(pads := node.get("pads")) and min(pads) >= 0:
+        yield _padded(node, on_channels=False)
+        yield _padded(node, on_channels=True)
+
+
+def _padded(node: Node, *, on_channels: bool) -> Value:
+    """With `on_channels`, each padded axis is in turn axis 1 of a tensor of rank 4."""
     x, pads = node.inputs[0], node.get("pads")
-    if not any(pads) or min(pads) < 0:
-        return
+    sides = _filled if node.get("mode") == "constant" else _copied
     axes = node.get("axes", range(x.rank))
     y: Value = x
-    shape = list(x.shape or ())
+    shape: list[Any] = list(x.dims if on_channels else x.shape or ())
     for axis, begin, end in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
         if begin or end:
             axis %= x.rank
-            sides = _filled if node.get("mode") == "constant" else _copied
-            before, after = sides(node, y, shape, axis, (begin, end))
-            y, shape[axis] = join([*before, y, *after], axis), x.dim(axis) + begin + end
-    yield y
+            view, along, size = shape, axis, x.dim(axis)
+            if on_channels:
+                view, along = [math.prod(shape[:axis]), size, 1, math.prod(shape[axis + 1 :])], 1
+                y = reshape(y, view)
+            before, after = sides(node, y, view, along, (begin, end))
+            y, shape[axis] = join([*before, y, *after], along), size + begin + end
+    return reshape(y, shape) if on_channels else y
 
 
 def _copied(
     node: Node, y: Value, shape: Any, axis: int, pads: tuple[int, int]
 ) -> list[list[Value]]:
-    size, mode = node.inputs[0].dim(axis), node.get("mode")
+    size, mode = shape[axis], node.get("mode")
     if max(pads) > _WIDEST or (mode != "edge" and max(pads) >= size):
         raise UnknownError("the pad is too wide")
     sources = np.pad(np.arange(size), pads, mode).tolist()

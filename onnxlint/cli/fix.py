@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from onnxlint.fixes.verify import Check
 
 _LEFT_SHOWN = 5
+_ALWAYS_ON = {"pin-shapes", "refresh-shapes"}
 _EXAMPLES = """examples:
   onnxlint fix yolo.onnx --target tidl-am69a --shape images=1x3x640x640 --output fixed.onnx
   onnxlint fix net.onnx --target apple-ane -O ModelFormat=MLProgram --with float16 -o half.onnx"""
@@ -76,7 +77,9 @@ def _chosen(requested: list[str], refused: list[str]) -> list[Rewrite]:
         {name.strip() for item in given for name in item.split(",")}
         for given in (requested, refused)
     )
-    for name in sorted((wanted | unwanted) - REWRITES.keys()):
+    for name in sorted(unwanted & _ALWAYS_ON):
+        raise UsageError(f"{name} cannot be left out: the other rewrites rely on it")
+    for name in sorted((wanted | unwanted) - REWRITES.keys() - _ALWAYS_ON):
         raise unknown_name("rewrite", name, REWRITES)
     return [
         one

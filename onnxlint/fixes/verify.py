@@ -23,6 +23,7 @@ from onnxlint.fixes.compare import (
 )
 from onnxlint.fixes.engine import Stage
 from onnxlint.fixes.regions import compare_regions, noise_for
+from onnxlint.model.graph import Node
 from onnxlint.model.model import Model
 from onnxlint.model.resolve import RANDOM_OPS
 from onnxlint.model.runtime import RuntimeFailedError
@@ -76,7 +77,7 @@ def _compare_whole(stages: list[Stage], settings: Settings, check: Check) -> Non
     original = stages[0].before
     if settings.static:
         raise _NotWholeError("--static forbids running the model")
-    if random := next((node for node in original.graph.walk() if node.op in RANDOM_OPS), None):
+    if random := next(filter(_is_random, original.graph.walk()), None):
         raise _NotWholeError(f"the outputs are random by design ({random.op})")
     feeds, expected, check.inputs = _reference(original, settings)
 
@@ -101,6 +102,12 @@ def _compare_whole(stages: list[Stage], settings: Settings, check: Check) -> Non
         step, expected, what = compare(stage.after, expected)
         if step.relative > (stage.rewrite.tolerance or tolerance_for(stage.before.graph)):
             raise MismatchError(stage.rewrite, what)
+
+
+def _is_random(node: Node) -> bool:
+    with contextlib.suppress(UnknownError):
+        return node.op in RANDOM_OPS or (node.op == "Dropout" and bool(node.get("training_mode")))
+    return False
 
 
 def _reference(model: Model, settings: Settings) -> tuple[list[Feed], list[Any], str]:

@@ -45,6 +45,10 @@ def test_a_model_that_still_does_not_run_is_written_with_exit_code_1(fix):
     assert Path("fixed.onnx").exists()
 
 
+def test_a_rewrite_that_is_always_on_may_be_named(fix):
+    assert fix(f"model.onnx -t {TIDL} -o fixed.onnx --with refresh-shapes")[0] == 0
+
+
 def test_it_names_a_rewrite_that_needs_a_request(fix):
     text = fix("model.onnx -t apple-ane -O ModelFormat=MLProgram -o fixed.onnx")[1]
     assert "`--with float16` does more, but every value is rounded to float16." in text
@@ -58,6 +62,7 @@ def test_it_names_a_rewrite_that_needs_a_request(fix):
         ("model.onnx", "required: -o/--output"),
         ("absent.onnx -o fixed.onnx", "absent.onnx: no such file"),
         ("model.onnx -o fixed.onnx --with flaot16", "did you mean 'float16'?"),
+        ("model.onnx -o fixed.onnx --without pin-shapes", "cannot be left out"),
         ("model.onnx -o fixed.onnx -t apple-ane", "one target at a time"),
         ("model.onnx -o fixed.onnx --shape z=1x4", "'z'"),
     ],

@@ -10,6 +10,9 @@ from onnxlint.settings import Settings
 from tests.fixes.support import POOL, fixed
 
 RANDOM = POOL.replace("[last] y = Conv (b, w)", "r = RandomNormalLike (b)\n y = Add (b, r)")
+TRAINING = POOL.replace(
+    "[last] y = Conv (b, w)", "on = Constant <value = bool {1}> ()\n y = Dropout (b, , on)"
+)
 CUSTOM = POOL.replace("[last] y = Conv (b, w)", "y = example.Mine (b)")
 ONE = np.float32([1, -4])
 
@@ -62,6 +65,7 @@ def test_a_sample_finds_what_the_probes_do_not(tmp_path, monkeypatch):
     ("text", "settings", "doubt"),
     [
         (RANDOM, Settings(), "random by design (RandomNormalLike)"),
+        (TRAINING, Settings(), "random by design (Dropout)"),
         (CUSTOM, Settings(), "the original does not run"),
         (POOL, Settings(static=True), "--static"),
     ],

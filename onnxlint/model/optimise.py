@@ -10,6 +10,7 @@ from typing import Any
 
 import onnx
 
+from onnxlint.errors import ModelError
 from onnxlint.model import dtypes, runtime
 from onnxlint.model.bounds import SMALL_BYTES
 from onnxlint.model.build import build_graph, node_name, opsets_of
@@ -42,9 +43,12 @@ def optimise(graph: Graph, disabled: tuple[str, ...], source: onnx.ModelProto) -
     compiled = runtime.run(
         _compile, model.SerializeToString(), graph.folder, disabled, seconds=SECONDS, memory=memory
     )
-    proto = _with_shapes(onnx.load_model_from_string(compiled), _types_before(model, graph))
-    rejoin_functions(proto.graph, model.graph)
-    validate_and_sort(proto)
+    try:
+        proto = _with_shapes(onnx.load_model_from_string(compiled), _types_before(model, graph))
+        rejoin_functions(proto.graph, model.graph)
+        validate_and_sort(proto)
+    except ModelError as error:  # The user's own model passed these checks.
+        raise runtime.RuntimeFailedError(f"ONNX Runtime's optimiser gives an {error}") from None
     optimised = build_graph(proto, graph.folder)
     trace_origins(optimised, graph, named)
     return optimised

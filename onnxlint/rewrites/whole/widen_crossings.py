@@ -22,7 +22,7 @@ def edit(context: Context) -> Edit | None:
         for tensor, reader in entering(nodes).items()
         # TIDL takes a Cast of a model's input, which would then read the booleans in turn.
         if tensor.dtype not in context.target.fact("input-types") and not tensor.is_input
-        for name in reader.origins or (reader.name,)
+        for name in reader.names
     }
     ops = REWRITES["widen-data"].ops.split()
     nodes = (n for n in context.model.graph.resolved.nodes if n.name in names and n.kind in ops)

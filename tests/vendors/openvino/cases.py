@@ -100,6 +100,9 @@ PAIRS = [
     rank_pair("compile.Where.rank", 5, "c = Less(x, u) y = Where(c, x, u)",
               "float[$] x, float[$] u"),
     rank_pair("compile.ArgMax.rank", 5, "y = ArgMax(x)", output="int64[] y"),
+    rank_pair("compile.LpNormalization.rank", 4, "r = Relu(x) y = LpNormalization<axis = 1>(r)"),
+    Pair("compile.LayerNormalization.type", "$[2,4] x | $[4] w = {1, 2, 3, 4}",
+         "r = Relu(x) y = LayerNormalization(r, w)", "float", "double", "$[] y"),
     rank_pair("compile.MatMul.rank", 6, "y = MatMul(x, x)"),
     Pair("compile.MatMul.unmerged", f"float[{twos(7)}] x | float[2,2] w = {{...}}, "
          f"int64[3] merged = {{32, 2, 2}}, int64[7] same = {{{twos(7)}}}, "

@@ -65,7 +65,10 @@ def lint_job(job: Job, quiet: bool) -> Outcome:
     """In a worker: the model is read once for all of its targets."""
     if quiet:
         os.environ[progress.SILENCE] = "1"
-    gc.collect(0)  # With the collector off, all that the last model left is in this generation.
+    if gc.get_freeze_count():
+        gc.collect(0)  # With the collector off, all that the last model left is in this generation.
+    else:
+        gc.freeze()  # Nothing is garbage yet, and a collection would copy the pages of a fork.
     gc.disable()
     from onnxlint.model.model import read_model
     from onnxlint.pipeline import lint_model

@@ -10,6 +10,7 @@ from onnxlint.errors import ModelError
 from onnxlint.model import dtypes
 from onnxlint.model.graph import Graph, Node, Shape, Tensor, is_static
 from onnxlint.model.schemas import schema_of
+from onnxlint.model.walk import HOLDERS
 
 TypeFacts = tuple[str | None, Shape | None, bool, str]
 _LITERALS = {"int": np.int64, "float": np.float32, "string": object}
@@ -96,7 +97,7 @@ class _Builder:
             operands = tuple([find(name) if name else None for name in source.input])
             reads = present = _present(operands)
             bodies = {}
-            if op in ("If", "Loop", "Scan", "SequenceMap") or domain:
+            if op in HOLDERS or domain:
                 inner: dict[Tensor, None] = {}
                 for item in source.attribute:
                     if item.type == item.GRAPH:

@@ -18,6 +18,8 @@ _TOKEN = re.compile(r"_token_\d+$")
 
 def rejoin_functions(optimised: onnx.GraphProto, original: onnx.GraphProto) -> None:
     """Every node of `original` must have a name of its own. The result may need sorting."""
+    if all(node.name for node in all_nodes(optimised.node)):
+        return
     sources = {node.name: node for node in all_nodes(original.node)}
     sources |= {name: node for node in all_nodes(original.node) for name in node.output if name}
     for graph in reversed(list(all_graphs(optimised))):

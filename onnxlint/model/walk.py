@@ -4,8 +4,13 @@ from collections.abc import Iterable, Iterator
 
 import onnx
 
+HOLDERS = frozenset({"If", "Loop", "Scan", "SequenceMap"})
+"""The standard ops that have bodies."""
+
 
 def bodies(node: onnx.NodeProto) -> list[onnx.GraphProto]:
+    if node.op_type not in HOLDERS and not node.domain:  # Much cheaper than reading attributes.
+        return []
     return [item.g for item in node.attribute if item.type == onnx.AttributeProto.GRAPH]
 
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -80,6 +81,26 @@ def read(tensor: onnx.TensorProto, folder: Path) -> Array:
         inline = onnx.TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=data)
         return onnx.numpy_helper.to_array(inline)
     except (OSError, ValueError, TypeError, KeyError, OverflowError):
+        raise UnknownError(f"the data of {tensor.name!r} cannot be read") from None
+
+
+def blocks(tensor: onnx.TensorProto, folder: Path, length: int) -> Iterator[Array]:
+    """The values of a tensor on disk, `length` at a time. Each block overwrites the last.
+
+    One small buffer stays in the cache, which makes this over twice as fast as a map.
+    """
+    name, offset, _ = extent(tensor)
+    left = math.prod(tensor.dims)
+    buffer = np.empty(min(length, left), onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type))
+    try:
+        with _file(folder, name).open("rb") as stream:
+            stream.seek(offset)
+            while block := min(length, left):
+                if stream.readinto(buffer[:block].view(np.uint8).data) < block * buffer.itemsize:
+                    raise EOFError
+                yield buffer[:block]
+                left -= block
+    except (OSError, EOFError):
         raise UnknownError(f"the data of {tensor.name!r} cannot be read") from None
 
 

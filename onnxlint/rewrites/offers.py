@@ -11,20 +11,20 @@ def offer_fixes(context: Context, findings: list[Finding]) -> None:
     wanted = [found for found in findings if found.severity != "note"]
     if not wanted or context.model.missing_data or context.model.graph.resolved.conflicts:
         return
-    cures = _cures_by_node(context)
+    cures = _cures_by_node(context, {(found.rule, found.cause) for found in wanted})
     for found in wanted:
         names = [cures.get((name, (found.rule, found.cause))) for name in found.nodes]
         found.fix = names[0] if names and all(names) else _on_whole_model(context, found)
 
 
-def _cures_by_node(context: Context) -> dict[tuple[str, Key], str]:
+def _cures_by_node(context: Context, causes: set[Key]) -> dict[tuple[str, Key], str]:
     if not context.placement.reasons and not context.placement.eligibility:
         return {}
     from onnxlint.rewrites.search import Search
 
     return {
         (node.name, key): cure.rewrite.request
-        for cure in Search(context).cures(REWRITES.values())
+        for cure in Search(context, causes).cures(REWRITES.values())
         for node in cure.old
         for key in cure.cured
     }

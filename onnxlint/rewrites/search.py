@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Set
 from functools import cache, cached_property
 from itertools import filterfalse, islice
 from typing import NamedTuple
@@ -35,8 +35,9 @@ class Cure(NamedTuple):
 
 
 class Search:
-    def __init__(self, context: Context) -> None:
-        self.context = context
+    def __init__(self, context: Context, causes: Set[Key] | None = None) -> None:
+        """With `causes`, only the nodes that have one of them are tried."""
+        self.context, self.causes = context, causes
         self.graph = context.model.graph.resolved
         self._signature = cache(
             lambda node: (signature(node), self.overridable.isdisjoint(node.inputs))
@@ -60,6 +61,7 @@ class Search:
             inner: by_name[node.name]
             for node in self.graph.nodes
             if node.name in by_name and not node.outputs[0].folds
+            if self.causes is None or not self.causes.isdisjoint(by_name[node.name])
             # In any form it would be refused, until the inputs are pinned.
             if node.name not in unsized or all(tensor.static for tensor in node.inputs)
             for inner in (node, *(n for body in node.bodies.values() for n in body.walk()))

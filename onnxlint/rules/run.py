@@ -17,7 +17,8 @@ def run_rules(context: Context) -> list[Finding]:
     findings = list(causes.findings(context))
     releases.note_cures(context, findings)
     findings += releases.only_newest(context)
-    for family in ("common", profile.vendor, *["fp16"] * (profile.fp16 is not None)):
+    in_fp16 = bool(profile.fp16 and placement.in_fp16 and placement.on_device)
+    for family in ("common", profile.vendor, *["fp16"] * in_fp16):
         findings += (found for check in _checks(family) for found in check(context))
     if placement.idle:
         findings += _nothing_offloaded(context, findings)

@@ -11,10 +11,11 @@ import numpy as np
 from onnxlint.analysis.fp16 import formats
 from onnxlint.analysis.fp16.flow import RESHAPES, made_by, readers, squared
 from onnxlint.errors import UnknownError
+from onnxlint.model import weights
 from onnxlint.model.graph import Graph, Node, Tensor
 from onnxlint.model.weights import Array
 
-_BLOCK_ELEMENTS = 2**20
+_BLOCK_ELEMENTS = 2**17
 _FOLDS_INTO = ("Conv", "ConvTranspose")
 
 
@@ -59,13 +60,13 @@ def _widened(value: Array) -> Array:
 
 def _blocks(tensor: Tensor, width: int) -> Iterator[Array]:
     """Its values in rows of `width`, a few rows at a time."""
-    value = tensor.value
-    is_mapped = tensor.stored is not None and len(tensor.stored[0].external_data) > 0
-    step = max(_BLOCK_ELEMENTS // width, 1)
-    for start in range(0, value.size // width, step):
-        if is_mapped and start:
-            value = tensor.value  # A new map lets go of the pages that were read.
-        yield _widened(value.reshape(-1, width)[start : start + step])
+    step = max(_BLOCK_ELEMENTS // width, 1) * width
+    if tensor.stored and tensor.stored[0].external_data and tensor.dtype in formats.FLOATS:
+        parts = weights.blocks(*tensor.stored, step)
+    else:
+        flat = tensor.value.ravel()
+        parts = (flat[start : start + step] for start in range(0, flat.size, step))
+    return (_widened(part.reshape(-1, width)) for part in parts)
 
 
 def _measure(tensor: Tensor, holder: Tensor, found: Constants) -> None:
@@ -112,12 +113,12 @@ def folded_peak(node: Node, live: set[Tensor]) -> float:
     """The largest weight or bias once a BatchNormalization is a scale and a shift."""
     scale, shift, mean, variance = (_widened(tensor.value).ravel() for tensor in node.inputs[1:5])
     factor = scale / np.sqrt(variance + node.get("epsilon"))
-    weights = factor
+    scaled = factor
     if conv := folded_convolution(node, live):
         if bias := conv.operand(2):
             mean = mean - _widened(bias.value)
         kernel = np.abs(_widened(conv.inputs[1].value))
         if conv.op == "ConvTranspose":  # Stored as [input channel, output channel in its group].
             kernel = kernel.reshape(conv.get("group"), -1, *kernel.shape[1:]).swapaxes(1, 2)
-        weights = kernel.reshape(factor.size, -1).max(axis=1) * factor
-    return max(formats.peak(weights), formats.peak(shift - mean * factor))
+        scaled = kernel.reshape(factor.size, -1).max(axis=1) * factor
+    return max(formats.peak(scaled), formats.peak(shift - mean * factor))

@@ -23,6 +23,7 @@ BIN = Path(sys.executable).parent
 VENDORS = ("tidl-am69a", "apple-ane", "intel-igpu")
 FLAN, RESNET, OCR = "flan_t5_base_encoder_ts.onnx", "resnet50_ts.onnx", "ppocr_v4_det.onnx"
 YOLO, MINILM = "yolov8n_nudenet_320.onnx", "minilm_l6_fp32.onnx"
+PIPER = "piper_ljspeech_medium.onnx"
 TIDL, ALL = "-t tidl-am69a", " ".join(f"-t {target}" for target in VENDORS)
 USABILITY = "python -m onnxruntime.tools.check_onnx_model_mobile_usability"
 TOKENS = "--shape input_ids=1x64"
@@ -88,6 +89,7 @@ def features() -> dict[str, str]:
     return {
         **{f"YOLOv8n, {target}": f"onnxlint {yolo} -t {target}" for target in VENDORS},
         **{f"MiniLM, {target}": f"onnxlint {MINILM} {TOKENS} -t {target}" for target in VENDORS},
+        **{f"Piper, {t}, `--static`": f"onnxlint {PIPER} -t {t} --static" for t in VENDORS},
         **{
             f"10,000 nodes in 2,000 subgraphs, TIDL, {format}": (
                 f"onnxlint split10000.onnx {TIDL} --format {format}"

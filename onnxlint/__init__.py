@@ -25,6 +25,7 @@ else:
         # Importing onnx takes longer than all of `onnxlint --help`, so the API loads on first use.
         if name not in __all__:
             raise AttributeError(f"module 'onnxlint' has no attribute {name!r}")
-        import onnxlint.api
+        from importlib import import_module
 
-        return getattr(onnxlint.api, name)
+        modules = (import_module(f"onnxlint.{m}") for m in ("errors", "results", "settings", "api"))
+        return next(getattr(module, name) for module in modules if hasattr(module, name))

@@ -11,25 +11,14 @@ from onnxlint import strict_toml
 from onnxlint.config.choices import Choices
 from onnxlint.config.file import read_config
 from onnxlint.config.job import check_options, forget_own_profiles, make_job, unknown_names
-from onnxlint.errors import ModelError, OnnxlintError, UsageError
+from onnxlint.errors import UsageError
 from onnxlint.files import StrPath
 from onnxlint.model.model import ModelProto, as_file, read_model
 from onnxlint.pipeline import lint_model
 from onnxlint.report import FORMATS, Run
 from onnxlint.report import render as render_report
-from onnxlint.results import Confidence, Finding, Report, Result, Severity
+from onnxlint.results import Confidence, Report, Result, Severity
 from onnxlint.settings import InputRange
-
-__all__ = [
-    "Finding",
-    "InputRange",
-    "ModelError",
-    "OnnxlintError",
-    "Result",
-    "UsageError",
-    "lint",
-    "render",
-]
 
 
 def lint(

@@ -14,17 +14,18 @@ from onnxlint.errors import ModelError
 from onnxlint.model import dtypes, runtime
 from onnxlint.model.bounds import SMALL_BYTES
 from onnxlint.model.build import build_graph, node_name, opsets_of
-from onnxlint.model.graph import Graph, Node
+from onnxlint.model.graph import Graph, Node, Tensor
 from onnxlint.model.infer import infer
 from onnxlint.model.rejoin import rejoin_functions
 from onnxlint.model.schemas import Schema, schema_of
 from onnxlint.model.trace import trace_origins
 from onnxlint.model.validate import validate_and_sort
 from onnxlint.model.walk import all_nodes
+from onnxlint.wording import size
 
 SECONDS = 20
-FOLDING_BYTES = 4 * 2**30
-"""What constant folding may take, beyond mapping and rewriting the weights."""
+FOLDING_BYTES = 2 * 2**30
+"""What constant folding may compute, beyond twice the size of the weights."""
 
 _NOWHERE = "."  # As the location of external data: a tensor whose value is not kept.
 
@@ -38,8 +39,7 @@ def optimise(graph: Graph, disabled: tuple[str, ...], source: onnx.ModelProto) -
     model = onnx.ModelProto()
     model.CopyFrom(source)
     named = _name_nodes(model, graph)
-    stored = (t for t in graph.tensors.values() if t.constant and t.dtype in dtypes.BITS)
-    memory = FOLDING_BYTES + 3 * sum(tensor.nbytes for tensor in stored if tensor.static)
+    memory = _memory_for(graph)
     compiled = runtime.run(
         _compile, model.SerializeToString(), graph.folder, disabled, seconds=SECONDS, memory=memory
     )
@@ -52,6 +52,26 @@ def optimise(graph: Graph, disabled: tuple[str, ...], source: onnx.ModelProto) -
     optimised = build_graph(proto, graph.folder)
     trace_origins(optimised, graph, named)
     return optimised
+
+
+def _memory_for(graph: Graph) -> int:
+    """What the optimiser may take. A few kilobytes of ConstantOfShape can fold into any size."""
+    sized = [t for t in graph.resolved.tensors.values() if t.static and t.dtype in dtypes.BITS]
+    weights = sum(tensor.nbytes for tensor in sized if tensor.stored)
+    kept = (t for t in sized if t.fixed and not t.stored and not _is_not_kept(t))
+    folded, most = sum(tensor.nbytes for tensor in kept), FOLDING_BYTES + 2 * weights
+    if folded > most:
+        raise runtime.RuntimeFailedError(
+            f"ONNX Runtime was not run: it would fold {size(folded)} of constants, "
+            f"over the limit of {size(most)}"
+        )
+    return 2 * most + weights
+
+
+def _is_not_kept(tensor: Tensor) -> bool:
+    """The optimiser leaves DequantizeLinear, and frees what only further folding reads."""
+    is_dequantised = tensor.producer is not None and tensor.producer.op == "DequantizeLinear"
+    return is_dequantised or all(node.outputs[0].folds for node in tensor.consumers)
 
 
 def _name_nodes(model: onnx.ModelProto, graph: Graph) -> dict[str, Node]:
@@ -116,10 +136,10 @@ def _compile(model: bytes, folder: Path, disabled: tuple[str, ...] | None) -> by
     levels = ort.GraphOptimizationLevel
 
     def locate(_name: str, value: Any, external: Any) -> Any:
-        size = value.tensor_size_in_bytes() if value.data_type() != "tensor(string)" else 0
-        if external is not None or size <= SMALL_BYTES:
+        length = value.tensor_size_in_bytes() if value.data_type() != "tensor(string)" else 0
+        if external is not None or length <= SMALL_BYTES:
             return external
-        return ort.OrtExternalInitializerInfo(_NOWHERE, 0, size)
+        return ort.OrtExternalInitializerInfo(_NOWHERE, 0, length)
 
     options = runtime.session_options(folder)
     if disabled:

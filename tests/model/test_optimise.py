@@ -9,7 +9,7 @@ import pytest
 
 from onnxlint.model import optimise
 from onnxlint.model.runtime import RuntimeFailedError
-from tests.support import findings, lint, read, save
+from tests.support import findings, lint, messages, read, save
 
 CONV = """g (float[1,2,4,4] x) => (y) <float[2,2,1,1] w = {...}, float[2] p = {1, 2}> {
     [conv] a = Conv(x, w)
@@ -144,3 +144,12 @@ def test_no_socket_is_opened(tmp_path):
     calls = log.read_text()
     assert "onnxruntime_pybind11_state" in calls
     assert not re.findall(r" (?:socket|connect)\(.*", calls)
+
+
+@pytest.mark.parametrize(("count", "refused"), [(1000, False), (2**30, True)])
+def test_a_small_file_may_not_fold_into_a_huge_one(count, refused):
+    model = f"""g (float[1] x) => (float[] y) <int64[1] s = {{{count}}}> {{
+        c = ConstantOfShape <value = float[1] {{2}}> (s)  y = Add (x, c)
+    }}"""
+    found = messages(lint(model, "apple-ane", static=True), "unchecked")
+    assert any("would fold 4 GiB of constants" in message for message in found) == refused

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from onnxlint.results import SEVERITIES, Eligible, Finding, Result
+from onnxlint.results import RUNS, SEVERITIES, Eligible, Finding, Result
 from onnxlint.wording import listing, percent, plural
 
 _NOISE = 0.001
 """A share of the compute; a re-export moves it this much by changing a layer's width."""
-_RUNS = (False, None, True)
 
 
 class Comparison(Struct):
@@ -29,7 +28,7 @@ def compare(old: Result, new: Result) -> Comparison:
 
 
 def _regressions(old: Result, new: Result, added: list[Finding]) -> Iterator[str]:
-    if _RUNS.index(new.runs) < _RUNS.index(old.runs):
+    if RUNS.index(new.runs) < RUNS.index(old.runs):
         yield "it no longer runs" if new.runs is False else "it is no longer known to run"
     # The counts and warnings of a model that never reached the device are nothing to keep.
     reached = old.eligible or Eligible(old.nodes.offloaded, old.compute_offloaded)

@@ -8,6 +8,8 @@ from onnxlint.errors import unknown_name
 
 Severity = Literal["note", "warning", "error"]
 Confidence = Literal["low", "medium", "high"]
+RUNS = (False, None, True)
+"""The values of `Result.runs`, from worst to best."""
 SEVERITIES: tuple[Severity, ...] = ("note", "warning", "error")
 CONFIDENCES: tuple[Confidence, ...] = ("low", "medium", "high")
 

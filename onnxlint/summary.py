@@ -2,7 +2,6 @@
 
 from onnxlint.analysis import compute
 from onnxlint.analysis.reach import entering, leaving
-from onnxlint.model.dtypes import BITS
 from onnxlint.model.graph import Graph, Node, Tensor
 from onnxlint.results import Crossing, Eligible, Finding, Layer, NodeCounts, Result, Subgraph
 from onnxlint.rules.context import Context
@@ -90,4 +89,4 @@ def _layers(context: Context) -> list[Layer]:
 
 def _bytes(graph: Graph, tensor: Tensor) -> int | None:
     true = graph.resolved.tensors[tensor.name]
-    return true.nbytes if true.static and true.dtype in BITS else None
+    return true.nbytes if true.sized else None

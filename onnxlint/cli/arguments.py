@@ -3,12 +3,15 @@
 from argparse import Namespace
 from collections.abc import Iterable
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from onnxlint.config.choices import Choices, settings_of
 from onnxlint.config.file import Config, find_config, read_config
 from onnxlint.config.job import Job, Named, check_options, make_job, unknown_names
-from onnxlint.errors import UsageError
+from onnxlint.errors import ModelError, UsageError
+
+if TYPE_CHECKING:
+    from onnxlint.model.model import Model
 
 _PAIRS = {
     "options": "-O tensor_bits=16",
@@ -54,6 +57,18 @@ def check_names(args: Namespace, models: Iterable[Named]) -> None:
     """Raise for a --shape, --dim or --input-range that none of the models has."""
     for error in unknown_names(choices_of(args), models):
         raise error
+
+
+def model_for(args: Namespace, job: Job) -> "Model":
+    """For a command that works on one model, in its own process."""
+    from onnxlint.model.model import read_model
+
+    try:
+        model = read_model(job.path, *job.settings.sizes)
+    except ModelError as error:
+        raise ModelError(f"{job.path}: {error}") from None
+    check_names(args, [model])
+    return model
 
 
 def _pair(item: str, field: str) -> tuple[str, str]:

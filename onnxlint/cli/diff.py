@@ -1,6 +1,5 @@
 """`onnxlint diff OLD NEW`"""
 
-import sys
 from dataclasses import replace
 
 import msgspec
@@ -9,10 +8,10 @@ from onnxlint import files
 from onnxlint.batch import run_jobs
 from onnxlint.cli import complain
 from onnxlint.cli.arguments import check_names, job_for
+from onnxlint.cli.output import terminal_for, write
 from onnxlint.cli.parser import Parser, add_model_flags
 from onnxlint.comparison import compare
 from onnxlint.report.diff import FORMATS, render
-from onnxlint.report.terminal import Terminal
 
 _EXAMPLES = """examples:
   onnxlint diff v1.onnx v2.onnx --target tidl-am69a
@@ -44,13 +43,6 @@ def main(argv: list[str]) -> int:
         check_names(args, [old, new])
         comparisons = [compare(*pair) for pair in zip(old.results, new.results, strict=True)]
 
-    terminal = Terminal() if args.output else Terminal.of(sys.stdout)
-    text = render(args.format, comparisons, errors, terminal)
-    if args.output:
-        with files.writing(args.output) as stream:
-            stream.write(text.encode())
-    elif args.format == "text":
-        sys.stdout.write(text)
-    else:
-        sys.stdout.buffer.write(text.encode())
+    text = render(args.format, comparisons, errors, terminal_for(args.output))
+    write(text, args.output, args.format)
     return 2 if errors else int(any(comparison.regressions for comparison in comparisons))

@@ -3,9 +3,9 @@
 import sys
 from pathlib import Path
 
-from onnxlint.cli.arguments import check_names, job_for
+from onnxlint.cli.arguments import job_for, model_for
 from onnxlint.cli.parser import Parser, add_model_flags
-from onnxlint.errors import ModelError, UsageError
+from onnxlint.errors import UsageError
 from onnxlint.report.terminal import Terminal
 from onnxlint.wording import listing, plural
 
@@ -40,13 +40,8 @@ def main(argv: list[str]) -> int:
     from onnxlint import vendors
     from onnxlint.fixes import extract, write
     from onnxlint.fixes.scramble import scramble
-    from onnxlint.model.model import read_model
 
-    try:
-        model = read_model(args.model, *job.settings.sizes)
-    except ModelError as error:
-        raise ModelError(f"{args.model}: {error}") from None
-    check_names(args, [model])
+    model = model_for(args, job)
     graph = model.graph
     if args.node is None:
         part = extract.subgraph(graph, vendors.place(model, job.targets[0]), args.subgraph)

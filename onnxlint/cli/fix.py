@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from onnxlint.cli.arguments import check_names, job_for
+from onnxlint.cli.arguments import job_for, model_for
 from onnxlint.cli.parser import Parser, add_model_flags
-from onnxlint.errors import ModelError, UsageError, unknown_name
+from onnxlint.errors import UsageError, unknown_name
 from onnxlint.report import phrases
 from onnxlint.report.terminal import Terminal
 from onnxlint.rewrites.catalogue import REWRITES, Rewrite
@@ -35,13 +35,8 @@ def main(argv: list[str]) -> int:
         raise UsageError(f"fix works for one target at a time; choose among {names} with --target")
 
     from onnxlint.fixes.fix import fix
-    from onnxlint.model.model import read_model
 
-    try:
-        model = read_model(args.model, *job.settings.sizes)
-    except ModelError as error:
-        raise ModelError(f"{args.model}: {error}") from None
-    check_names(args, [model])
+    model = model_for(args, job)
     fixed = fix(model, job.targets[0], job.settings, Path(args.output), rewrites)
     blocks = _report(fixed, Terminal.of(sys.stdout))
     print("\n\n".join("\n".join(block) for block in blocks if block))

@@ -3,7 +3,7 @@
 import shlex
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,12 +14,12 @@ from onnxlint.batch import Outcome, printable_path, run_jobs
 from onnxlint.cli import complain
 from onnxlint.cli.arguments import choices_of, config_for
 from onnxlint.cli.lint_flags import make_parser
+from onnxlint.cli.output import terminal_for, write
 from onnxlint.cli.paths import models_in
 from onnxlint.config.choices import Choices
 from onnxlint.config.job import Job, check_options, likely_typos, make_job, unknown_names
 from onnxlint.errors import UsageError
 from onnxlint.report import WITH_LAYERS, Run, render
-from onnxlint.report.terminal import Terminal
 from onnxlint.results import Failure, Report
 
 _FORMAT_OF = {".json": "json", ".sarif": "sarif", ".md": "markdown", ".html": "html"}
@@ -56,7 +56,8 @@ def main(argv: list[str]) -> int:
     configs = dict.fromkeys(printable_path(str(job.config)) for job in jobs if job.config)
     run = Run(printable_path(shlex.join(["onnxlint", *argv])), list(configs), args.all)
     for path, format in outputs:
-        _write(path, format, report, run, _inputs(jobs, outcomes))
+        text = render(format, report, replace(run, terminal=terminal_for(path)))
+        write(text, path, format, _inputs(jobs, outcomes))
     return 2 if report.errors else int(any(map(_fails, jobs, outcomes)))
 
 
@@ -135,15 +136,3 @@ def _inputs(jobs: list[Job], outcomes: list[Outcome]) -> Iterator[files.StrPath]
         for target in job.targets:
             options = target.profile.options
             yield from (str(v) for k, v in target.given.items() if options[k].type == "path")
-
-
-def _write(
-    path: str | None, format: str, report: Report, run: Run, inputs: Iterable[files.StrPath]
-) -> None:
-    if path:
-        with files.writing(path, inputs) as stream:
-            stream.write(render(format, report, run).encode())
-    elif format == "text":
-        sys.stdout.write(render(format, report, replace(run, terminal=Terminal.of(sys.stdout))))
-    else:  # These are UTF-8, whatever the console's encoding.
-        sys.stdout.buffer.write(render(format, report, run).encode())

@@ -11,7 +11,7 @@ from onnxlint.fixes.surgeon import Step, Variables, to_graph, to_model, to_surge
 from onnxlint.fixes.write import gather_weights
 from onnxlint.model.graph import Graph, Node
 from onnxlint.model.model import Model
-from onnxlint.model.walk import all_nodes, all_tensors
+from onnxlint.model.walk import all_nodes, all_tensors, copied
 from onnxlint.rewrites.patch import LOCAL, Edit, Patch, renamed
 
 _WEIGHTS = "weights"
@@ -25,8 +25,7 @@ def apply(model: Model, edit: Edit, scratch: Path) -> Model:
     if edit.patches:
         proto = to_model(_Operation(graph, edit.patches).on(graph), graph)
     else:
-        proto = onnx.ModelProto()
-        proto.CopyFrom(graph.model)
+        proto = copied(graph.model)
     folder = graph.folder
     if edit.finish:
         edit.finish(proto, folder)
@@ -52,7 +51,7 @@ class _Operation:
         for node, step in zip(graph.nodes, surgeon.nodes, strict=True):
             if not self.replaced.isdisjoint(node.outputs):
                 step.outputs.clear()  # What only it read goes in the clean-up.
-            elif any(n in self.patches for body in node.bodies.values() for n in body.walk()):
+            elif any(n in self.patches for n in node.nested):
                 step.outputs.clear()
                 steps.append(Step(self.with_new_bodies(node), tensors))
             steps.append(step)
@@ -62,8 +61,7 @@ class _Operation:
         return surgeon
 
     def with_new_bodies(self, node: Node) -> onnx.NodeProto:
-        proto = onnx.NodeProto()
-        proto.CopyFrom(node.proto)
+        proto = copied(node.proto)
         for item in proto.attribute:
             if body := node.bodies.get(item.name):
                 item.g.CopyFrom(to_graph(self.on(body), body, item.g))

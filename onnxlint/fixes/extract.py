@@ -15,7 +15,7 @@ from onnxlint.wording import plural
 
 def neighbourhood(graph: Graph, name: str, radius: int) -> set[Node]:
     """The nodes within `radius` edges of the one named, or of the If or Loop that holds it."""
-    named = {inner.name: node for node in graph.nodes for inner in _with_bodies(node)}
+    named = {inner.name: node for node in graph.nodes for inner in (node, *node.nested)}
     named = {t.name: node for node in graph.nodes for t in node.outputs} | named
     expanded = {node for node in graph.nodes if node.name.startswith(f"{name}/")}  # A function.
     if name not in named and not expanded:
@@ -97,7 +97,3 @@ def auxiliary_nodes(graph: Graph) -> set[Node]:
 
 def _with_sources(part: set[Node], wanted: Callable[[Node], bool]) -> set[Node]:
     return reach(part, lambda node: filter(wanted, node.producers))
-
-
-def _with_bodies(node: Node) -> list[Node]:
-    return [node, *(inner for body in node.bodies.values() for inner in body.walk())]

@@ -6,7 +6,7 @@ import onnx
 
 from onnxlint.model.graph import Graph
 from onnxlint.model.model import Model
-from onnxlint.model.walk import all_graphs
+from onnxlint.model.walk import all_graphs, copied
 from onnxlint.rewrites.region import value_info
 
 _UNUSUAL_SIZE = 32 * 37
@@ -24,8 +24,7 @@ def refreshed(model: Model) -> Model:
 
 def with_output_shapes(graph: Graph) -> onnx.ModelProto:
     """Inference alone leaves some outputs of a pinned model dynamic, or with no shape at all."""
-    proto = onnx.ModelProto()
-    proto.CopyFrom(graph.model)
+    proto = copied(graph.model)
     for info in proto.graph.output:
         stored, actual = graph.tensors[info.name], graph.resolved.tensors[info.name]
         is_better = stored.shape is None or (actual.static and not stored.static)
@@ -55,8 +54,7 @@ def _stores_traced_sizes(model: Model) -> bool:
 
 def _without_sizes(source: onnx.ModelProto) -> onnx.ModelProto:
     """Ranks and the names of dimensions stay."""
-    proto = onnx.ModelProto()
-    proto.CopyFrom(source)
+    proto = copied(source)
     for depth, graph in enumerate(all_graphs(proto.graph)):
         for info in (*graph.value_info, *graph.output, *(graph.input if depth else ())):
             for dim in info.type.tensor_type.shape.dim:

@@ -1,10 +1,8 @@
 """Whether one lint of a model is better than another."""
 
-from onnxlint.results import Result
+from onnxlint.results import RUNS, Result
 from onnxlint.rewrites.search import WORTH_A_SUBGRAPH
 from onnxlint.rules.gain import Key
-
-_RUNS = {False: 0, None: 1, True: 2}
 
 
 def improvement(before: Result, after: Result) -> float:
@@ -21,7 +19,7 @@ def _measures(result: Result) -> list[tuple[float, float]]:
     """Each with the smallest difference that counts. More is better."""
     nodes, eligible = result.nodes, result.eligible
     return [
-        (_RUNS[result.runs], 1),
+        (RUNS.index(result.runs), 1),
         (-len(result.failing("error")), 1),
         (_share(result.compute_offloaded, nodes.offloaded, nodes.total), WORTH_A_SUBGRAPH),
         (

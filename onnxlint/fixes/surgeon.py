@@ -11,7 +11,7 @@ import onnx
 import onnx_graphsurgeon as gs
 
 from onnxlint.model.graph import Graph
-from onnxlint.model.walk import bodies
+from onnxlint.model.walk import bodies, copied
 from onnxlint.rewrites.region import value_info
 
 _FREE_INITIALIZERS = 4
@@ -51,8 +51,7 @@ def to_surgeon(graph: Graph) -> tuple[Any, Variables]:
 
 def to_model(surgeon: Any, original: Graph) -> onnx.ModelProto:
     """Without what no output needs. Large tensors stay on disk, below `original.folder`."""
-    model = onnx.ModelProto()
-    model.CopyFrom(original.model)
+    model = copied(original.model)
     model.graph.CopyFrom(to_graph(surgeon, original, original.model.graph))
     if model.ir_version < _FREE_INITIALIZERS:
         model.ir_version = _FREE_INITIALIZERS
@@ -112,8 +111,7 @@ def _captured(node: onnx.NodeProto) -> list[str]:
 
 
 def _rewired(step: Step) -> onnx.NodeProto:
-    proto = onnx.NodeProto()
-    proto.CopyFrom(step.proto)
+    proto = copied(step.proto)
     proto.input[:] = [tensor.name for tensor in step.inputs[: len(proto.input)]]
     proto.output[:] = [tensor.name for tensor in step.outputs]
     if step.name != proto.name:

@@ -11,7 +11,7 @@ from onnxlint.errors import ModelError
 from onnxlint.files import writing
 from onnxlint.model import weights
 from onnxlint.model.bounds import SMALL_BYTES
-from onnxlint.model.walk import all_tensors
+from onnxlint.model.walk import all_tensors, copied
 
 _LARGEST_FILE = 2**31 - 2**20
 """Protobuf's limit, less room for the framing."""
@@ -23,8 +23,7 @@ def write_model(
     proto: onnx.ModelProto, folder: Path, output: Path, sources: Collection[Path], *, apart: bool
 ) -> list[Path]:
     """Returns the files written. With `apart`, or over 2 GB, weights go to `OUTPUT.data`."""
-    model = onnx.ModelProto()
-    model.CopyFrom(proto)
+    model = copied(proto)
     on_disk = [tensor for tensor in all_tensors(model) if _is_on_disk(tensor)]
     size = model.ByteSize() + sum(weights.extent(tensor)[2] for tensor in on_disk)
     files = [output]

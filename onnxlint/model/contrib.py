@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import onnx
 
-from onnxlint.model.walk import all_nodes
+from onnxlint.model.walk import all_nodes, copied
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,7 @@ def infer_with_contrib(model: onnx.ModelProto, *, strict: bool) -> onnx.ModelPro
     opset = next((item.version for item in model.opset_import if not item.domain), 0)
     if not opset or not any(_stand_in(node, opset) for node in all_nodes(model.graph.node)):
         return onnx.shape_inference.infer_shapes(model, strict_mode=strict)
-    disguised = onnx.ModelProto()
-    disguised.CopyFrom(model)
+    disguised = copied(model)
     for node in all_nodes(disguised.graph.node):
         if stand_in := _stand_in(node, opset):
             node.CopyFrom(stand_in)

@@ -84,6 +84,16 @@ class Tensor:
         return -(-self.size * dtypes.BITS[self.dtype] // 8)
 
     @property
+    def sized(self) -> bool:
+        """Whether `nbytes` is known."""
+        return self.static and self.dtype in dtypes.BITS
+
+    @property
+    def sole_consumer(self) -> Node | None:
+        """The one node that reads it, unless it is also an output of the graph."""
+        return self.consumers[0] if len(self.consumers) == 1 and not self.is_output else None
+
+    @property
     def value(self) -> Array:
         """Large values are read from disk on each use and not kept."""
         if self.known is not None:
@@ -173,6 +183,11 @@ class Node:
     @property
     def consumers(self) -> list[Node]:
         return list({node: None for tensor in self.outputs for node in tensor.consumers})
+
+    @property
+    def nested(self) -> list[Node]:
+        """The nodes in its bodies, at any depth."""
+        return [node for body in self.bodies.values() for node in body.walk()]
 
     @property
     def signature(self) -> str:

@@ -10,6 +10,7 @@ from onnxlint.model.build import TypeFacts, type_facts
 from onnxlint.model.contrib import infer_with_contrib
 from onnxlint.model.graph import Shape
 from onnxlint.model.pin import forget_shapes
+from onnxlint.model.walk import copied
 
 _ERRORS = (
     onnx.shape_inference.InferenceError,
@@ -51,8 +52,7 @@ def infer(model: onnx.ModelProto) -> Inference:
     except _ERRORS as error:
         failing = set(re.findall(r"op_type:(\w+)", str(error))[:1])
         types_differ = "elem type differs" in str(error)
-    bare = onnx.ModelProto()
-    bare.CopyFrom(model)
+    bare = copied(model)
     forget_shapes(bare)
     if types_differ:
         _forget_types(bare.graph)

@@ -24,8 +24,6 @@ Values = list[Any]
 """Arrays, or lists of arrays where the graph has sequences."""
 
 _NARROW = ("float16", "bfloat16")
-_OLDEST_OPSET = 7
-_IR_VERSION = 10  # Enough for any one node; a model's own may be newer than ONNX Runtime.
 
 
 class Step(NamedTuple):
@@ -119,9 +117,9 @@ class Interpreter:
         opsets = list(self.graph.model.opset_import)
         if node.schema.since and not node.domain and not node.bodies:
             # The op may be older than the model's opset, which ONNX Runtime may not know yet.
-            version = max(node.schema.since, min(node.opset, _OLDEST_OPSET))
+            version = max(node.schema.since, min(node.opset, runtime.OLDEST_OPSET))
             opsets = [onnx.helper.make_opsetid("", version)]
-        model = onnx.ModelProto(ir_version=_IR_VERSION, opset_import=opsets, graph=graph)
+        model = onnx.ModelProto(ir_version=runtime.IR_VERSION, opset_import=opsets, graph=graph)
         return runtime.onnxruntime().InferenceSession(
             model.SerializeToString(), self._options, ["CPUExecutionProvider"], enable_fallback=0
         )

@@ -20,6 +20,7 @@ from onnxlint.model.pin import Shapes, overridden, pin
 from onnxlint.model.resolve import fold_in_place, resolve_in_place
 from onnxlint.model.validate import validate_and_sort
 from onnxlint.model.values import check_values
+from onnxlint.model.walk import copied
 
 T = TypeVar("T")
 ModelProto = onnx.ModelProto
@@ -112,8 +113,7 @@ class Model:
         def compute() -> Model:
             proto, source = self.graph.model, self.source
             if shapes:
-                pinned = ModelProto()
-                pinned.CopyFrom(source)
+                pinned = copied(source)
                 pin(pinned, shapes, {})
                 inference = infer(pinned)
                 proto, source = inference.proto, inference.source

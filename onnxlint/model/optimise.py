@@ -11,7 +11,7 @@ from typing import Any
 import onnx
 
 from onnxlint.errors import ModelError
-from onnxlint.model import dtypes, runtime
+from onnxlint.model import runtime
 from onnxlint.model.bounds import SMALL_BYTES
 from onnxlint.model.build import build_graph, node_name, opsets_of
 from onnxlint.model.graph import Graph, Node, Tensor
@@ -20,7 +20,7 @@ from onnxlint.model.rejoin import rejoin_functions
 from onnxlint.model.schemas import Schema, schema_of
 from onnxlint.model.trace import trace_origins
 from onnxlint.model.validate import validate_and_sort
-from onnxlint.model.walk import all_nodes
+from onnxlint.model.walk import all_nodes, copied
 from onnxlint.wording import size
 
 SECONDS = 20
@@ -36,8 +36,7 @@ def optimise(graph: Graph, disabled: tuple[str, ...], source: onnx.ModelProto) -
     `source` is the model of `graph` with only the shapes that its file stores. Large constants
     that the optimiser computes get a type but no value.
     """
-    model = onnx.ModelProto()
-    model.CopyFrom(source)
+    model = copied(source)
     named = _name_nodes(model, graph)
     memory = _memory_for(graph)
     compiled = runtime.run(
@@ -56,7 +55,7 @@ def optimise(graph: Graph, disabled: tuple[str, ...], source: onnx.ModelProto) -
 
 def _memory_for(graph: Graph) -> int:
     """What the optimiser may take. A few kilobytes of ConstantOfShape can fold into any size."""
-    sized = [t for t in graph.resolved.tensors.values() if t.static and t.dtype in dtypes.BITS]
+    sized = [t for t in graph.resolved.tensors.values() if t.sized]
     weights = sum(tensor.nbytes for tensor in sized if tensor.stored)
     kept = (t for t in sized if t.fixed and not t.stored and not _is_not_kept(t))
     folded, most = sum(tensor.nbytes for tensor in kept), FOLDING_BYTES + 2 * weights
@@ -91,8 +90,7 @@ def _types_before(model: onnx.ModelProto, graph: Graph) -> Iterable[onnx.ValueIn
     """As ONNX Runtime has them on loading. It writes out only those of a graph's outputs."""
     if not any(_inferred_differently(node) for node in graph.nodes):
         return graph.model.graph.value_info
-    probe = onnx.ModelProto()
-    probe.CopyFrom(model)
+    probe = copied(model)
     stored = {info.name: info for info in probe.graph.value_info}
     inner = (t.name for node in graph.nodes for t in node.outputs if not t.is_output)
     probe.graph.output.extend(stored.get(name, onnx.ValueInfoProto(name=name)) for name in inner)

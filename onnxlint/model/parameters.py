@@ -60,3 +60,7 @@ def axes_from_end(node: Node) -> tuple[int, ...]:
         axes = range(len(node.get("starts")) if node.op == "Slice" else node.inputs[0].rank)
     tensor = node.outputs[0] if node.op == "Unsqueeze" else node.inputs[0]
     return tuple(sorted(axis if axis < 0 else axis - tensor.rank for axis in axes or ()))
+
+
+def permutation(transpose: Node) -> tuple[int, ...]:
+    return tuple(transpose.get("perm") or reversed(range(transpose.inputs[0].rank)))

@@ -6,6 +6,7 @@ import onnx
 
 from onnxlint.model.build import build_graph
 from onnxlint.model.graph import Graph, Node, Tensor
+from onnxlint.model.walk import copied
 
 _Edits = Mapping[Node, list[onnx.NodeProto]]
 
@@ -25,10 +26,10 @@ def with_unique_dequantizers(graph: Graph) -> Graph:
             if operand is tensor
         ]
         for count, (reader, position) in enumerate(edges if tensor.is_output else edges[:-1]):
-            copy, suffix = _copy(node), f"/duplicated_{count}"
+            copy, suffix = copied(node.proto), f"/duplicated_{count}"
             copy.name, copy.output[0] = node.name + suffix, tensor.name + suffix
             like[copy.output[0]] = tensor
-            edits.setdefault(reader, [_copy(reader)]).insert(-1, copy)
+            edits.setdefault(reader, [copied(reader.proto)]).insert(-1, copy)
             edits[reader][-1].input[position] = copy.output[0]
     return _edited(graph, edits, like)
 
@@ -38,9 +39,8 @@ def with_matrix_gemms(graph: Graph) -> Graph:
     edits: dict[Node, list[onnx.NodeProto]] = {}
     for node in graph.nodes:
         product = node.outputs[0]
-        if node.kind != "MatMul" or product.is_output or len(product.consumers) != 1:
+        if node.kind != "MatMul" or not (add := product.sole_consumer):
             continue
-        add = product.consumers[0]
         biases = [tensor for tensor in add.inputs if tensor is not product]
         matrices = all(len(tensor.shape or ()) == 2 for tensor in (*node.inputs, product))
         if add.kind != "Add" or add in edits or len(biases) != 1 or not matrices:
@@ -53,18 +53,11 @@ def with_matrix_gemms(graph: Graph) -> Graph:
     return _edited(graph, edits, {})
 
 
-def _copy(node: Node) -> onnx.NodeProto:
-    copy = onnx.NodeProto()
-    copy.CopyFrom(node.proto)
-    return copy
-
-
 def _edited(graph: Graph, edits: _Edits, like: Mapping[str, Tensor]) -> Graph:
     """`edits` has what takes each node's place, and `like` the old tensor that a new one copies."""
     if not edits:
         return graph
-    model = onnx.ModelProto()
-    model.CopyFrom(graph.model)
+    model = copied(graph.model)
     by_outputs = {tuple(node.proto.output): nodes for node, nodes in edits.items()}
     model.graph.ClearField("node")
     for proto in graph.model.graph.node:

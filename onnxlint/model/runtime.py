@@ -9,6 +9,10 @@ from typing import Any, TypeVar
 from onnxlint.worker import Worker, WorkerError
 
 T = TypeVar("T")
+IR_VERSION = 10
+"""Enough for any graph here; a model's own may be newer than ONNX Runtime."""
+OLDEST_OPSET = 7
+"""Before it, ops did not broadcast, and ONNX Runtime runs none."""
 _worker = Worker()
 
 

@@ -1,11 +1,19 @@
-"""Iterate over the graphs and tensors of a protobuf model."""
+"""Copy a protobuf model, and iterate over its graphs and tensors."""
 
 from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 import onnx
 
+Proto = TypeVar("Proto", onnx.ModelProto, onnx.NodeProto)
 HOLDERS = frozenset({"If", "Loop", "Scan", "SequenceMap"})
 """The standard ops that have bodies."""
+
+
+def copied(proto: Proto) -> Proto:
+    copy = type(proto)()
+    copy.CopyFrom(proto)
+    return copy
 
 
 def bodies(node: onnx.NodeProto) -> list[onnx.GraphProto]:

@@ -66,7 +66,7 @@ def _rows(one: Comparison) -> list[list[str]]:
 
 def _figures(result: Result) -> dict[str, str]:
     figures = {
-        "Runs": {True: "yes", False: "no", None: "unknown"}[result.runs],
+        "Runs": phrases.runs_text(result),
         "Nodes offloaded": f"{result.nodes.offloaded:,}/{result.nodes.total:,}",
         "Compute offloaded": phrases.share_text(result.compute_offloaded),
         "Subgraphs": f"{len(result.subgraphs):,}",

@@ -67,6 +67,10 @@ def _amount(count: int, total: int, compute: float | None) -> str:
     return f"{count:,} of {total:,} nodes{share}"
 
 
+def runs_text(result: Result) -> str:
+    return {True: "yes", False: "no", None: "unknown"}[result.runs]
+
+
 def share_text(share: float | None) -> str:
     return "unknown" if share is None else percent(share)
 
@@ -154,7 +158,7 @@ def overview(results: list[Result]) -> list[list[str]]:
             [
                 result.model,
                 target_label(result),
-                {True: "yes", False: "no", None: "unknown"}[result.runs],
+                runs_text(result),
                 f"{result.nodes.offloaded:,}/{result.nodes.total:,}",
                 share_text(result.compute_offloaded),
                 f"{len(result.subgraphs):,}",

@@ -10,8 +10,6 @@ from onnxlint.model import runtime
 from onnxlint.model.walk import all_nodes
 from onnxlint.model.weights import Array
 
-_IR_VERSION = 10  # A model's own may be newer than ONNX Runtime, for no reason in its graph.
-
 
 def execute(
     model: onnx.ModelProto,
@@ -29,7 +27,7 @@ def _run(
     data: bytes, folder: Path, feeds: Sequence[Mapping[str, Array]], optimised: bool
 ) -> list[list[Any]]:
     ort, model = runtime.onnxruntime(), onnx.load_model_from_string(data)
-    model.ir_version = min(model.ir_version, _IR_VERSION)
+    model.ir_version = min(model.ir_version, runtime.IR_VERSION)
     for node in all_nodes(model.graph.node):  # It refuses names that repeat.
         node.ClearField("name")
     options = runtime.session_options(folder)

@@ -102,6 +102,10 @@ def narrow(x: Value, axis: int, start: int, end: int = END) -> Op:
 def swap(x: Value, rank: int, first: int, second: int) -> Value:
     order = list(range(rank))
     order[first], order[second] = order[second], order[first]
+    return transposed(x, order)
+
+
+def transposed(x: Value, order: list[int]) -> Value:
     return x if order == sorted(order) else op("Transpose", x, perm=order)
 
 

@@ -11,6 +11,7 @@ import onnx
 from onnxlint.errors import UnknownError
 from onnxlint.model.graph import Node, Tensor
 from onnxlint.model.schemas import schema_of
+from onnxlint.model.walk import copied
 from onnxlint.rewrites.expression import Op, Output, Value, Weights, stored
 
 LOCAL = "\t"
@@ -151,8 +152,7 @@ def _suffix(index: int) -> str:
 def renamed(nodes: Iterable[onnx.NodeProto], names: Mapping[str, str]) -> Iterator[onnx.NodeProto]:
     """Copies, with tensors renamed, also where their bodies read them."""
     for node in nodes:
-        copy = onnx.NodeProto()
-        copy.CopyFrom(node)
+        copy = copied(node)
         _rename(copy, names)
         yield copy
 

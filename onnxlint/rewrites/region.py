@@ -6,10 +6,9 @@ import onnx
 
 from onnxlint.model import dtypes
 from onnxlint.model.graph import Graph, Tensor
+from onnxlint.model.runtime import IR_VERSION
 from onnxlint.rewrites.expression import Weights
 from onnxlint.rewrites.patch import Patch
-
-_IR_VERSION = 10  # Enough for any few nodes; a model's own may be newer than ONNX Runtime.
 
 
 def region(
@@ -19,7 +18,7 @@ def region(
     outputs: Sequence[Tensor],
 ) -> onnx.ModelProto:
     """Leaves with a value are initializers, and the others inputs."""
-    model = onnx.ModelProto(ir_version=_IR_VERSION, opset_import=graph.model.opset_import)
+    model = onnx.ModelProto(ir_version=IR_VERSION, opset_import=graph.model.opset_import)
     model.graph.name = "region"
     model.graph.node.extend(nodes)
     model.graph.output.extend(map(value_info, outputs))

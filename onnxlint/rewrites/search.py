@@ -10,13 +10,13 @@ from typing import NamedTuple
 from onnxlint.analysis import compute
 from onnxlint.errors import UnknownError
 from onnxlint.model.graph import Node, Tensor
+from onnxlint.model.runtime import OLDEST_OPSET
 from onnxlint.rewrites.catalogue import Rewrite
 from onnxlint.rewrites.patch import INEXPRESSIBLE, LONGEST_CHAIN, Form, Patch, patch_for
 from onnxlint.rewrites.trial import cured_by, is_dynamic
 from onnxlint.rules.context import Context
 from onnxlint.rules.gain import Key
 
-_OLDEST_OPSET = 7  # Before it, ops did not broadcast, and ONNX Runtime runs none.
 _SHUFFLES = ("Reshape", "Transpose")
 _SHAPE_RULES = ("dynamic-shape", "missing-shape")
 _BEYOND_THE_NODE = (*_SHAPE_RULES, "wrong-precision", "subgraph-limit", "denied")
@@ -64,7 +64,7 @@ class Search:
             if self.causes is None or not self.causes.isdisjoint(by_name[node.name])
             # In any form it would be refused, until the inputs are pinned.
             if node.name not in unsized or all(tensor.static for tensor in node.inputs)
-            for inner in (node, *(n for body in node.bodies.values() for n in body.walk()))
+            for inner in (node, *node.nested)
         }
 
     @cached_property
@@ -103,7 +103,7 @@ class Search:
             found |= {node: None for node in ends if node.op == kind}
         by_kind = defaultdict(list)
         for node in found:
-            if node.opset >= _OLDEST_OPSET:
+            if node.opset >= OLDEST_OPSET:
                 by_kind[node.kind].append(node)
         return by_kind
 

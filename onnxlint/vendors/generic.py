@@ -24,11 +24,7 @@ def place(model: Model, target: Target) -> Placement:
 
     reasons = judge_nodes(
         graph.nodes,
-        lambda node: [
-            reason
-            for inner in (node, *(n for body in node.bodies.values() for n in body.walk()))
-            for reason in judge(inner)
-        ],
+        lambda node: [reason for inner in (node, *node.nested) for reason in judge(inner)],
     )
     return Placement(graph, reasons, partition, "", in_fp16=target.profile.fp16 is not None)
 

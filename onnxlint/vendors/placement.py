@@ -10,6 +10,7 @@ from onnxlint.model.graph import Graph, Node
 from onnxlint.results import Memory, Table
 from onnxlint.targets.reason import Reason
 
+Reasons = dict[Node, list[Reason]]
 Partition = Callable[[Set[Node]], list[list[Node]]]
 """From the nodes that the accelerator does not take to its subgraphs, each in running order."""
 

@@ -104,7 +104,7 @@ def squared_rows(constants: Constants, live: set[Tensor]) -> Iterator[tuple[Node
 def folded_convolution(node: Node, live: set[Tensor]) -> Node | None:
     """The convolution that a BatchNormalization merges with before either is rounded."""
     conv = made_by(node.inputs[0], *_FOLDS_INTO)
-    if conv and conv.outputs[0].consumers == [node] and not conv.outputs[0].is_output:
+    if conv and conv.outputs[0].sole_consumer is node:
         return conv if live.isdisjoint(conv.inputs[1:]) else None
     return None
 

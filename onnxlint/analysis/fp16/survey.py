@@ -49,9 +49,7 @@ class Survey:
     @property
     def in_control_flow(self) -> int:
         """How many nodes are inside an If, Loop or Scan, which runs as one."""
-        return sum(
-            1 for n in self.numerics.nodes for body in n.bodies.values() for _ in body.walk()
-        )
+        return sum(len(node.nested) for node in self.numerics.nodes)
 
 
 def survey(model: Model, rules: Fp16Rules, kernels: Kernels, settings: Settings) -> Survey:

@@ -1,6 +1,7 @@
 """Reshape, Transpose, Reshape: how exporters write every shuffle and window."""
 
 from onnxlint.model.graph import Node, Tensor
+from onnxlint.model.parameters import permutation
 
 
 def shuffle_before(last: Node) -> tuple[Tensor, Tensor, tuple[int, ...]] | None:
@@ -10,10 +11,6 @@ def shuffle_before(last: Node) -> tuple[Tensor, Tensor, tuple[int, ...]] | None:
         return None
     split, first = transpose.inputs[0], _sole_source(transpose, "Reshape")
     return first.inputs[0] if first else split, split, permutation(transpose)
-
-
-def permutation(transpose: Node) -> tuple[int, ...]:
-    return tuple(transpose.get("perm") or reversed(range(transpose.inputs[0].rank)))
 
 
 def _sole_source(node: Node, kind: str) -> Node | None:

@@ -16,7 +16,7 @@ def rewrite(node: Node) -> Iterator[Value | Patch]:
         return
     # The name must stay, so the node before takes it.
     source = x.producer
-    if source and source.outputs == (x,) and x.consumers == [node] and not x.is_output:
+    if source and source.outputs == (x,) and x.sole_consumer is node:
         nodes = list(renamed([source.proto], {x.name: y.name}))
         yield Patch([source, node], [y], list(dict.fromkeys(source.reads)), nodes)
 

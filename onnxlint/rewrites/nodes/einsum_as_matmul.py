@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from onnxlint.model.graph import Node, Tensor
-from onnxlint.rewrites.expression import Value, op, reshape
+from onnxlint.rewrites.expression import Value, op, reshape, transposed
 
 
 def rewrite(node: Node) -> Iterator[Value]:
@@ -35,5 +35,4 @@ def rewrite(node: Node) -> Iterator[Value]:
 
 
 def _ordered(x: Value, have: Sequence[str], want: Sequence[str]) -> Value:
-    order = [have.index(axis) for axis in want]
-    return x if order == sorted(order) else op("Transpose", x, perm=order)
+    return transposed(x, [have.index(axis) for axis in want])

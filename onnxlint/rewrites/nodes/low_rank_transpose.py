@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 
 from onnxlint.model.graph import Node, Tensor
+from onnxlint.model.parameters import permutation
 from onnxlint.rewrites.expression import Value, op, reshape
-from onnxlint.rewrites.nodes._shuffles import permutation, shuffle_before
+from onnxlint.rewrites.nodes._shuffles import shuffle_before
 
 
 def rewrite(node: Node) -> Iterator[Value]:

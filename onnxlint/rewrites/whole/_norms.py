@@ -10,6 +10,8 @@ from onnxlint.analysis.fp16.survey import Survey
 from onnxlint.model.graph import Node, Tensor
 from onnxlint.rewrites.expression import FLOATS, Op, Value, like, op
 
+AIM = 4096
+"""For the largest rescaled value. It leaves a headroom of 16 for inputs louder than the probes."""
 _FUSED = (
     "LayerNormalization", "RMSNormalization", "InstanceNormalization", "GroupNormalization",
     "LpNormalization",
@@ -70,8 +72,8 @@ def norm_at(first: Node) -> Norm | None:
         return None
     node, degree = first, 1.0 if first.op == "ReduceL2" else 2.0
     degrees = {first: degree}
-    while degree and len((y := node.outputs[0]).consumers) == 1 and not y.is_output:
-        node = y.consumers[0]
+    while degree and (reader := (y := node.outputs[0]).sole_consumer):
+        node = reader
         if node.outputs[0].dtype != x.dtype or (after := _degree(node, y, degree, x)) is None:
             break
         degrees[node] = degree = after

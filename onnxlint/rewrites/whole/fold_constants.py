@@ -63,7 +63,7 @@ def _is_random(node: Node) -> bool:
 
 
 def _bytes(tensor: Tensor) -> int:
-    return tensor.nbytes if tensor.static and tensor.dtype in dtypes.BITS else 0
+    return tensor.nbytes if tensor.sized else 0
 
 
 def _values(graph: Graph, patch: Patch) -> list[Array]:

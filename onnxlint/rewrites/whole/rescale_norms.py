@@ -7,12 +7,10 @@ from onnxlint.analysis.fp16.survey import Survey
 from onnxlint.results import Finding
 from onnxlint.rewrites.expression import op
 from onnxlint.rewrites.patch import Edit, patch_of
-from onnxlint.rewrites.whole._norms import Norm, norm_at, overflowing
+from onnxlint.rewrites.whole._norms import AIM, Norm, norm_at, overflowing
 from onnxlint.rules.context import Context
 from onnxlint.rules.fp16._survey import survey_of
 
-_AIM = 4096
-"""For the largest square or sum. It leaves a headroom of 16 for inputs louder than the probes."""
 _MOST_POWER = 14
 """The scale must itself be a normal FP16 number."""
 
@@ -39,7 +37,7 @@ def _scales(context: Context) -> Iterator[tuple[Norm, float]]:
     numerics = found.numerics
     for node in found.anatomy.graph.nodes:
         if (norm := norm_at(node)) and (peak := _peak(found, norm)):
-            power = math.floor(math.log2(_AIM / peak) / 2)
+            power = math.floor(math.log2(AIM / peak) / 2)
             is_rounded = node in numerics.nodes and node.outputs[0] not in numerics.exact
             if (power < 0 and is_rounded) or (power > 0 and _is_faint(found, norm)):
                 yield norm, 2.0 ** max(-_MOST_POWER, min(power, _MOST_POWER))

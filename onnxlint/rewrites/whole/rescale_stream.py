@@ -10,11 +10,10 @@ from onnxlint.model.graph import Node, Tensor
 from onnxlint.results import Finding
 from onnxlint.rewrites.expression import FLOATS, Value, derived, like, op
 from onnxlint.rewrites.patch import Edit, patch_of
-from onnxlint.rewrites.whole._norms import Norm, norm_at, overflowing
+from onnxlint.rewrites.whole._norms import AIM, Norm, norm_at, overflowing
 from onnxlint.rules.context import Context
 from onnxlint.rules.fp16._survey import survey_of
 
-_AIM = 4096
 _SUMS = ("Add", "Sub", "Sum", "Concat")
 _UNARY = RESHAPES | {"Relu", "LeakyRelu", "ReduceMean", "MaxPool", "AveragePool", "Slice"}
 _UNARY |= {"GlobalAveragePool"}
@@ -37,7 +36,7 @@ def edit(context: Context) -> Edit | None:
     stream, norms = _stream(found)
     if not stream:
         return None
-    scale = 2.0 ** math.floor(math.log2(_AIM / max(found.peaks.get(t.name, 0) for t in stream)))
+    scale = 2.0 ** math.floor(math.log2(AIM / max(found.peaks.get(t.name, 0) for t in stream)))
     old: list[Node] = []
     scaled: dict[Tensor, Value] = {}
     outputs: dict[Tensor, Value] = {}

@@ -32,7 +32,7 @@ def check(context: Context) -> Iterator[Finding]:
         f"of the {plural(total, 'node')} inside control flow, {sum(map(len, partitions)):,} "
         f"{'go' if enabled else 'could go'} to Core ML, in {plural(len(partitions), 'partition')} "
         "that the counts leave out",
-        dict.fromkeys(holder for holder, _, _ in bodies),
+        [holder for holder, _, _ in bodies],
         help="" if enabled else "set EnableOnSubgraphs=1, or export one branch as the model",
         source=target.source(target.profile.source),
     )

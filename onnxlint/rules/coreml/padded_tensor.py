@@ -44,7 +44,7 @@ def check(context: Context) -> Iterator[Finding]:
             "note",
             f"padding the last axis to {target.fact('row-alignment')} bytes "
             f"grows {listing(grown, most=2)}",
-            dict.fromkeys(edges[tensor] for tensor in worst),
+            [edges[tensor] for tensor in worst],
             help="put a long axis last",
             source=target.fact_source("row-alignment"),
         )

@@ -32,6 +32,6 @@ def check(context: Context) -> Iterator[Finding]:
             "note",
             f"the on-chip size of {size(most)} is exceeded by {plural(len(worst), 'tensor')}, "
             f"of up to {size(fp16_bytes(worst[0]))} in FP16; that is slower, but no failure",
-            dict.fromkeys(large[tensor] for tensor in worst),
+            [large[tensor] for tensor in worst],
             source=target.fact_source("on-chip-operand"),
         )

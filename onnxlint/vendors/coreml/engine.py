@@ -11,8 +11,7 @@ from onnxlint.targets.judge import judge_of
 from onnxlint.targets.reason import Reason
 from onnxlint.targets.target import Target
 from onnxlint.vendors.coreml.measures import MEASURES
-
-Reasons = dict[Node, list[Reason]]
+from onnxlint.vendors.placement import Reasons
 
 
 def eligibility(nodes: Sequence[Node], target: Target) -> Reasons:

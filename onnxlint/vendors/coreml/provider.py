@@ -16,11 +16,9 @@ from onnxlint.vendors.coreml.checks import CHECKS
 from onnxlint.vendors.coreml.measures import MEASURES
 from onnxlint.vendors.coreml.partition import partition
 from onnxlint.vendors.coreml.view import provider_graph
-from onnxlint.vendors.placement import Placement
+from onnxlint.vendors.placement import Placement, Reasons
 from onnxlint.vendors.session import load_failures
 from onnxlint.wording import plural
-
-Reasons = dict[Node, list[Reason]]
 
 
 @dataclass

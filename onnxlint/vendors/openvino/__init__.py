@@ -9,12 +9,11 @@ from onnxlint.targets.reason import Reason
 from onnxlint.targets.target import Target
 from onnxlint.vendors.openvino import gates, generations, partition
 from onnxlint.vendors.openvino.budget import oversized, plan_memory
-from onnxlint.vendors.placement import Partition, Placement, judge_nodes
+from onnxlint.vendors.placement import Partition, Placement, Reasons, judge_nodes
 from onnxlint.vendors.session import load_failures
 
 __all__ = ["place", "plan_memory"]
 
-_Reasons = dict[Node, list[Reason]]
 _RESCUED = {
     "HETERO": {"query"},
     "AUTO": {"query", "compile", "static-model", "dynamic-model"},
@@ -66,7 +65,7 @@ def _under(device: str, reason: Reason) -> Reason:
     return replace(reason, message=reason.message + outcome)
 
 
-def _through_openvino(graph: Graph, device: str, reasons: _Reasons) -> Partition:
+def _through_openvino(graph: Graph, device: str, reasons: Reasons) -> Partition:
     certain = {node for node, own in reasons.items() if any(r.blocks and r.certain for r in own)}
 
     def cut(refused: Set[Node]) -> list[list[Node]]:
@@ -78,7 +77,7 @@ def _through_openvino(graph: Graph, device: str, reasons: _Reasons) -> Partition
     return cut
 
 
-def _through_provider(graph: Graph, target: Target, own: _Reasons) -> tuple[_Reasons, Partition]:
+def _through_provider(graph: Graph, target: Target, own: Reasons) -> tuple[Reasons, Partition]:
     """OpenVINO's own limits count only on the nodes that the provider hands to it."""
     functions = {node for node in graph.nodes if node.kind in target.fact("provider-functions")}
     listed = (node for node in graph.nodes if node not in functions)
@@ -95,7 +94,7 @@ def _through_provider(graph: Graph, target: Target, own: _Reasons) -> tuple[_Rea
     return reasons | {node: own[node] for node in own.keys() & claimed}, cut
 
 
-def _unless_stopped(cut: Partition, reasons: _Reasons, remarks: list[Reason]) -> Partition:
+def _unless_stopped(cut: Partition, reasons: Reasons, remarks: list[Reason]) -> Partition:
     """Nothing is offloaded from a model that does not run."""
     fatal = {node for node, own in reasons.items() if any(map(_stops, own))}
     stopped = any(map(_stops, remarks))

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Set
 from itertools import groupby
 
+from onnxlint.analysis.reach import entering, leaves, reach
 from onnxlint.model.graph import Graph, Node
 
 _SMALL_MODEL = 3
@@ -66,22 +67,14 @@ def _connected(run: list[Node]) -> Iterator[list[Node]]:
     left = set(run)
     for start in run:
         if start in left:
-            left.remove(start)
-            cluster = [start]
-            for node in cluster:
-                near = left.intersection((*node.producers, *node.consumers))
-                left -= near
-                cluster += near
+            cluster = reach([start], lambda n: left.intersection((*n.producers, *n.consumers)))
+            left.difference_update(cluster)
             yield sorted(cluster, key=position.__getitem__)
 
 
 def _is_dropped(cluster: list[Node]) -> bool:
     inside = set(cluster)
-    if all(t.constant or t.producer in inside for node in cluster for t in node.reads):
-        return True
-    return any(
-        node.op in ("Conv", "Identity")
-        and node.consumers
-        and (node.outputs[0].is_output or not inside.issuperset(node.consumers))
+    return not entering(cluster) or any(
+        node.op in ("Conv", "Identity") and node.consumers and leaves(node.outputs[0], inside)
         for node in cluster
     )

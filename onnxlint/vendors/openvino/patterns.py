@@ -28,10 +28,6 @@ def used_outputs(node: Node) -> list[Tensor]:
     return [tensor for tensor in node.outputs if tensor.consumers or tensor.is_output]
 
 
-def sole_consumer(tensor: Tensor) -> Node | None:
-    return tensor.consumers[0] if len(tensor.consumers) == 1 and not tensor.is_output else None
-
-
 def is_no_op(node: Node) -> bool:
     if node.kind in ("Identity", "Dropout"):
         return True
@@ -56,8 +52,8 @@ def shuffle(node: Node) -> tuple[Node, Node] | None:
 
     That is a DepthToSpace, a SpaceToDepth or a channel shuffle, spelled out.
     """
-    transpose = sole_consumer(node.outputs[0]) if node.kind == "Reshape" else None
-    last = transpose and transpose.kind == "Transpose" and sole_consumer(transpose.outputs[0])
+    transpose = node.outputs[0].sole_consumer if node.kind == "Reshape" else None
+    last = transpose and transpose.kind == "Transpose" and transpose.outputs[0].sole_consumer
     if not transpose or not last or last.kind != "Reshape":
         return None
     before, split, after = node.inputs[0], node.outputs[0], last.outputs[0]
@@ -77,7 +73,7 @@ def shuffle(node: Node) -> tuple[Node, Node] | None:
 def unmerged_product(node: Node) -> Tensor | None:
     """What this MatMul really reads, if OpenVINO removes Reshapes that only merge its batch."""
     before, weights = (_before_reshape(tensor) for tensor in node.inputs)
-    after = sole_consumer(node.outputs[0])
+    after = node.outputs[0].sole_consumer
     if not before or not after or after.kind != "Reshape" or not node.inputs[1].static:
         return None
     if after.outputs[0].shape != (*before.dims[:-1], node.inputs[1].dim(-1)):
@@ -112,10 +108,10 @@ def attention(node: Node) -> list[Node]:
     """
     chain = [node]
     for op, required in (("Mul", False), ("Add", False), ("Softmax", True), ("MatMul", True)):
-        following = sole_consumer(chain[-1].outputs[0])
+        following = chain[-1].outputs[0].sole_consumer
         while following and is_no_op(following):
             chain.append(following)
-            following = sole_consumer(following.outputs[0])
+            following = following.outputs[0].sole_consumer
         if following and following.kind == op:
             chain.append(following)
         elif required:

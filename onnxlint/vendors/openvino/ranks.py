@@ -43,7 +43,7 @@ def _rank_begins(node: Node, limit: Limit, target: Target) -> str | None:
     rank = max((t.rank for t in patterns.used_outputs(node) if t.kind == "tensor"), default=0)
     inputs = [tensor for tensor in node.inputs if len(tensor.shape or ()) > most]
     if node.kind in patterns.RESHAPES:
-        following = patterns.sole_consumer(node.outputs[0])
+        following = node.outputs[0].sole_consumer
         if following and following.kind in patterns.RESHAPES:  # The two are merged.
             return None
     elif node.kind in _ANY_RANK or any(

@@ -99,9 +99,8 @@ def _written_axis(node: Node) -> int | None:
 
 def _permutation(node: Node) -> list[int]:
     """Of a Transpose, over TIDL's axes."""
-    rank = node.inputs[0].rank
-    extra = max(RANK - rank, 0)
-    return [*range(extra), *(axis + extra for axis in node.get("perm") or range(rank)[::-1])]
+    extra = max(RANK - node.inputs[0].rank, 0)
+    return [*range(extra), *(axis + extra for axis in parameters.permutation(node))]
 
 
 def _moved_blocks(node: Node) -> int:

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Set
 from dataclasses import dataclass
 
 from onnxlint.analysis.reach import needed_nodes
-from onnxlint.model import dtypes
 from onnxlint.model.graph import Graph, Node, Tensor
 from onnxlint.vendors.openvino import patterns
 from onnxlint.vendors.openvino.memory.buffers import requests_of
@@ -43,7 +42,7 @@ class Network:
         self._requests = requests_of(self._layers, blocked, engine.float_bytes)
         constants = constant_sizes(nodes, {layer.node for layer in blocked}, engine.float_bytes)
         self.weights = [self._charge(size, t, node) for t, (node, size) in constants.items()]
-        self.unsized = [layer.tensor for layer in layers if not _sized(layer.tensor)]
+        self.unsized = [layer.tensor for layer in layers if not layer.tensor.sized]
 
     def scratch(self) -> list[Allocation]:
         """The pool's buffers, each under the largest tensor that it holds, and the outputs."""
@@ -60,7 +59,7 @@ class Network:
         return self._charge(request.bytes, request.layer.tensor, request.layer.node)
 
     def _as_declared(self, tensors: list[Tensor]) -> list[Allocation]:
-        return [self._charge(t.nbytes, t, t.producer) for t in tensors if _sized(t)]
+        return [self._charge(t.nbytes, t, t.producer) for t in tensors if t.sized]
 
     def _charge(self, size: int, tensor: Tensor, node: Node | None) -> Allocation:
         return Allocation(size, tensor, self._holder or node or next(iter(tensor.consumers), None))
@@ -75,7 +74,3 @@ def networks(
     for node in nodes:
         for body in patterns.running_bodies(node):
             yield from networks(body, engine, holder=holder or node)
-
-
-def _sized(tensor: Tensor) -> bool:
-    return tensor.static and tensor.dtype in dtypes.BITS

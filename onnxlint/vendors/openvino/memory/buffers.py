@@ -48,7 +48,7 @@ def requests_of(layers: list[Layer], blocked: set[Layer], float_bytes: int) -> l
     requests = {
         layer: _request(layer, readers[layer], layer in blocked, float_bytes)
         for layer in layers
-        if layer.tensor.static and layer.tensor.dtype in dtypes.BITS
+        if layer.tensor.sized
         if not _needs_no_buffer(layer, readers[layer], float_bytes)
     }
     for layer in layers:

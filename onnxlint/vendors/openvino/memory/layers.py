@@ -4,6 +4,7 @@ import heapq
 from dataclasses import dataclass, field
 
 from onnxlint.model.graph import Node, Tensor
+from onnxlint.model.parameters import permutation
 from onnxlint.vendors.openvino import patterns
 
 CONVOLUTIONS = frozenset({"Conv", "FusedConv", "ConvInteger", "QLinearConv"})
@@ -96,7 +97,7 @@ class _Lowering:
             return False
         last = max(variables, key=lambda tensor: self.home[tensor].index)
         takes_operand = len(variables) == 1 or self.home[last].op in CONVOLUTIONS
-        if takes_operand and patterns.sole_consumer(last):
+        if takes_operand and last.sole_consumer:
             return self.fuse(node.outputs[0], [last, *(t for t in variables if t is not last)])
         return False
 
@@ -119,7 +120,7 @@ def _is_view(node: Node) -> bool:
     if node.kind != "Transpose" or not node.inputs[0].static:
         return False
     dims = node.inputs[0].dims
-    moved = [axis for axis in node.get("perm") or range(len(dims))[::-1] if dims[axis:][:1] != (1,)]
+    moved = [axis for axis in permutation(node) if dims[axis:][:1] != (1,)]
     return moved == sorted(moved)
 
 

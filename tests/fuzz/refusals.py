@@ -6,6 +6,7 @@ mutates ONNX's node cases, with every input but the first made a constant. The t
 so that the CPU runs every node on both sides.
 """
 
+import importlib
 import math
 import random
 import sys
@@ -131,9 +132,14 @@ def compare(by_op, seeds):
     return counts
 
 
-if __name__ == "__main__":
+def main():
     warnings.simplefilter("ignore")
     count, first = int((sys.argv[1:] or [3000])[0]), int((sys.argv[2:] or [0])[0])
     counts = compare(node_cases(), range(first, first + count))
     print(dict(counts))
     sys.exit(bool(counts["false alarm"]))
+
+
+if __name__ == "__main__":
+    # The child process finds `_run` by the name of its module, which must not be `__main__`.
+    importlib.import_module("tests.fuzz.refusals").main()

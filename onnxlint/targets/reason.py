@@ -35,6 +35,8 @@ class Reason:
     """Whether it strikes only once the subgraphs are made, so that it changes no count."""
     suspected: bool = False
     """Whether it is known only from another release, so that a failure may not happen."""
+    at_border: bool = False
+    """Whether it comes only from where a subgraph ends, and not from how the nodes are written."""
 
     @property
     def key(self) -> tuple[str, str]:

@@ -131,6 +131,10 @@ _ALL: tuple[NodeRewrite | ModelRewrite, ...] = (
     NodeRewrite("plain-layer-norm", "norms", ("Div",), for_faults=True),
     NodeRewrite("zero-bias", "norms", ("LayerNormalization",), for_faults=True),
     NodeRewrite(
+        "norm-apart", "norms", ("LayerNormalization", "InstanceNormalization", "Div"),
+        for_faults=True,
+    ),
+    NodeRewrite(
         "negate-norm", "norms", ("LayerNormalization", "InstanceNormalization", "Div"),
         for_faults=True,
     ),
@@ -185,6 +189,7 @@ _ALL: tuple[NodeRewrite | ModelRewrite, ...] = (
     NodeRewrite("tile-as-gather", "picking", ("Tile",)),
     NodeRewrite("expand-as-concat", "picking", ("Expand",)),
     NodeRewrite("concat-on-channels", "axes", ("Concat",)),
+    NodeRewrite("concat-at-rank-3", "axes", ("Concat",), for_faults=True),
     NodeRewrite("conv-2d", "conv", ("Conv", "MaxPool")),
     NodeRewrite("drop-idle-taps", "padding", ("Conv",)),
     NodeRewrite("pad-before-conv", "padding", ("Conv",)),

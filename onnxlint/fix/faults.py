@@ -64,6 +64,11 @@ def faults_by_name(placement: Placement) -> dict[str, set[Key]]:
     return found
 
 
+def border_faults(placement: Placement) -> set[Key]:
+    """Return the faults that come only from where a subgraph ends."""
+    return {reason.key for _, reason in placement.all_reasons() if reason.at_border}
+
+
 def adjacent(node: Node) -> list[Node]:
     """Return the nodes that a node exchanges data with, and the others that read its inputs."""
     variables = [tensor for tensor in node.inputs if not tensor.fixed]

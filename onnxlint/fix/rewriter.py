@@ -16,7 +16,7 @@ from onnxlint.errors import NotApplicableError, UnknownError
 from onnxlint.fix.apply import apply
 from onnxlint.fix.catalogue import ModelRewrite, NodeRewrite, Rewrite
 from onnxlint.fix.cure import Cure, equivalents
-from onnxlint.fix.faults import faults_by_name
+from onnxlint.fix.faults import border_faults, faults_by_name
 from onnxlint.fix.patch import Edit, Patch, patch_for
 from onnxlint.fix.search import Search
 from onnxlint.fix.stored_sizes import hand_on_proof, is_same_patch, unproven_nodes
@@ -77,9 +77,15 @@ class Candidate:
 
     @cached_property
     def faults(self) -> Counter[Key]:
-        """Count the nodes that have each fault."""
-        by_name = faults_by_name(self.context.placement)
-        return Counter(key for keys in by_name.values() for key in keys)
+        """Count the nodes that have each fault.
+
+        One at a subgraph's border is left out. It comes and goes as the model is offloaded, and a
+        deny list cures it, so it counts only as any other finding does.
+        """
+        placement = self.context.placement
+        at_border = border_faults(placement)
+        by_name = faults_by_name(placement)
+        return Counter(key for keys in by_name.values() for key in keys - at_border)
 
 
 @dataclass

@@ -273,3 +273,18 @@ def test_an_inexact_rewrite_is_not_chosen_unmeasured(auto):
     _, options, report = auto(ERF, "--static", "apple-ane-m2")
     assert options == {"ModelFormat": "NeuralNetwork"}
     assert "its effect cannot be measured" in report
+
+
+def test_a_topk_whose_indices_leave_stays_on_the_cpu(auto):
+    # Folding is what brings the TopK onto the device, and with it the fault.
+    model = """g (float[1,4,16,16] x) => (int64[1,5] y)
+        <float[4,4,1,1] w = {...}, int64[2] row = {1, -1}, int64[1] a = {2}, int64[1] b = {3}> {
+        [conv] c = Conv (x, w)
+        [flatten] f = Reshape (c, row)
+        [count] k = Add (a, b)
+        [best] v, y = TopK (f, k)
+    }"""
+    result, options, report = auto(model)
+    assert "fold-constants" in report
+    assert "best" in options["deny_list:layer_name"].split(",")
+    assert "wrong-result" not in {found["rule"] for found in result["findings"]}

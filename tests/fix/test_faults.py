@@ -13,7 +13,7 @@ AFTER_TANH = """g (float[1,4,8,8] x) => (y) <
     float[4,4,3,3] w = {{...}}, float[4,1,3,3] each = {{...}}, float[4,4,2,2] two = {{...}},
     float[4,1,1,1] one = {{...}},
     float[4,1,1] c = {{1, 2, 3, 4}}, float[8] row = {{1, 2, 3, 4, 5, 6, 7, 8}}, int64 n = {{2}},
-    int64[8] same = {{0, 0, 0, 0, 0, 0, 1, 1}}, float zero = {{0}}
+    int64[8] same = {{0, 0, 0, 0, 0, 0, 1, 1}}, float zero = {{0}}, float square = {{2}}
 > {{
     t = Tanh (x)
     {}
@@ -49,6 +49,23 @@ CURES = [
         "r = Relu (t)\n y = LayerNormalization <axis = -1> (r, row, row)",
     ),
     ("clip-open", "arithmetic", "y = Clip (t, zero)"),
+    (
+        "gelu-look-alike",
+        "reshape-before",
+        "s = Mul (t, c)\n e = Erf (s)\n a = Add (e, c)\n p = Mul (t, a)\n y = Mul (p, c)",
+    ),
+    (
+        "layernorm-look-alike",
+        "reshape-before",
+        "m = ReduceMean <axes = [3]> (t)\n d = Sub (m, t)\n p = Pow (d, square)\n"
+        "v = ReduceMean <axes = [3]> (p)\n a = Add (v, c)\n r = Sqrt (a)\n y = Div (d, r)",
+    ),
+    (
+        "norm-margin",
+        "norm-apart",
+        "l = LayerNormalization <axis = -1> (t, row, row)\n"
+        "k = Conv <pads = [1, 1, 1, 1]> (t, w)\n y = Add (l, k)",
+    ),
 ]
 
 
@@ -63,6 +80,24 @@ def test_the_offered_rewrite_cures_the_fault(tmp_path, fault, rewrite, nodes):
     assert faults(outcome.before) == {fault: rewrite}
     assert applied(outcome) == [rewrite]
     assert (faults(outcome.after), outcome.after.runs) == ({}, True)
+
+
+@pytest.mark.parametrize(
+    ("fault", "rewrite", "nodes"),
+    [
+        ("concat-outer-axes", "concat-at-rank-3", "y = Concat <axis = 2> (t, x)"),
+        (
+            "block-as-batch",
+            "low-rank-transpose",
+            "k = Conv (t, w)\n y = DepthToSpace <blocksize = 2> (k)",
+        ),
+    ],
+)
+def test_the_offered_rewrite_cures_a_fault_of_the_batch(tmp_path, fault, rewrite, nodes):
+    text = AFTER_TANH.format(nodes).replace("[1,4,8,8]", "[2,4,8,8]")
+    outcome = fixed(tmp_path, text)
+    assert faults(outcome.before) == {fault: rewrite}
+    assert (applied(outcome), faults(outcome.after)) == ([rewrite], {})
 
 
 def test_an_int8_input_is_cast_on_the_cpu(tmp_path):

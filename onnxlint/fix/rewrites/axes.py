@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from onnxlint.fix.expression import Call, Value, like, op, reshape, reshaped, swap
-from onnxlint.fix.rewrites._shared import as_channels
+from onnxlint.fix.rewrites._shared import around_axis, as_channels
 from onnxlint.model.graph import Node
 
 
@@ -38,6 +38,15 @@ def concat_on_channels(node: Node) -> Iterator[Value]:
     axis = node.get("axis") % len(dims)
     before, after = math.prod(dims[:axis]), math.prod(dims[axis + 1 :])
     parts = [reshaped(x, [before, x.dim(axis), 1, after]) for x in node.inputs]
+    yield reshape(op("Concat", *parts, axis=1), dims)
+
+
+def concat_at_rank_3(node: Node) -> Iterator[Value]:
+    """A Concat joins the middle one of three axes, between Reshapes."""
+    dims = node.outputs[0].dims
+    axis = node.get("axis") % len(dims)
+    before, after = around_axis(dims, axis)
+    parts = [reshaped(x, [before, x.dim(axis), after]) for x in node.inputs]
     yield reshape(op("Concat", *parts, axis=1), dims)
 
 

@@ -1,5 +1,6 @@
 """Rewrites of layer and instance norms."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from onnxlint.analysis.flow import made_by
 from onnxlint.analysis.patterns import mean_square_under
-from onnxlint.fix.expression import Value, derived, like, op, stored, swap
+from onnxlint.fix.expression import Value, derived, like, op, reshape, stored, swap
 from onnxlint.fix.patch import Patch, patch_of
 from onnxlint.model import parameters
 from onnxlint.model.dtypes import NUMPY_FLOATS
@@ -82,3 +83,26 @@ def negate_norm(node: Node) -> Iterator[Value | Patch]:
     elif norm := _spelled_norm(node):
         negated = norm.of(op("Mul", norm.x, -1))
         yield patch_of(norm.nodes, {node.outputs[0]: op("Mul", negated, -1)})
+
+
+def norm_apart(node: Node) -> Iterator[Value | Patch]:
+    """A layer or instance norm runs at another shape, between two Reshapes.
+
+    It then shares no buffer with a Conv, a pool or a Resize, which pad what they read.
+    """
+    if node.op == "InstanceNormalization":
+        dims = node.inputs[0].dims
+        planes = reshape(node.inputs[0], [*dims[:2], 1, math.prod(dims[2:])])
+        yield reshape(like(node, planes), dims)
+    elif node.op == "LayerNormalization":
+        x, *constants = node.inputs
+        if node.get("axis") in (-1, x.rank - 1) and all(one.rank == 1 for one in constants):
+            yield reshape(like(node, _as_rows(x), axis=-1), x.dims)
+    elif (norm := _spelled_norm(node)) and norm.axis == -1:
+        y = reshape(norm.of(_as_rows(norm.x)), norm.x.dims)
+        yield patch_of(norm.nodes, {node.outputs[0]: y})
+
+
+def _as_rows(x: Tensor) -> Value:
+    """Merge all axes but the last into the last but one, at the same rank."""
+    return reshape(x, [*[1] * (x.rank - 2), math.prod(x.dims[:-1]), x.dim(-1)])

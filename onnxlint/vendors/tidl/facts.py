@@ -31,6 +31,8 @@ FaultName = Literal[
     "split-glu", "relu-replaces-layer", "no-op-drops-activation", "layernorm-other-axis",
     "pow-operand", "slice-outer-axis", "pooled-conv-shape", "resize-in-steps",
     "resize-align-corners", "softmax-old-axis", "norm-after-unsigned", "clip-open",
+    "shared-member", "layernorm-look-alike", "gelu-look-alike", "norm-margin", "concat-outer-axes",
+    "block-as-batch", "large-batch", "topk-indices-leave", "topk-arithmetic",
 ]  # fmt: skip
 
 
@@ -47,12 +49,16 @@ class Fault(Struct, rename="kebab", forbid_unknown_fields=True):
     absent_in: list[str] = []
     """The releases that are known not to have it. On all others it is unknown."""
     absent_on: list[str] = []
-    """The built-in targets that are known not to have it."""
+    """The chips that are known not to have it, as the fact `soc` names them."""
     limited: bool = False
     """Whether only the border of a map is wrong, or only TI's reference kernel."""
+    at_border: bool = False
+    """Whether it comes from where a subgraph ends, so that a deny list cures it at little cost."""
 
 
-PatternRule = Literal["axes-as-inputs", "no-inner-outputs", "patch-axes-from-end"]
+PatternRule = Literal[
+    "axes-as-inputs", "no-inner-outputs", "patch-axes-from-end", "gelu-halved-first"
+]
 
 
 class RecordSizes(Struct):
@@ -123,6 +129,10 @@ class TidlFacts(Facts, kw_only=True):
     """The most inputs that the importer has room for in one layer."""
     max_split_outputs: Fact[int]
     """The most outputs that the importer has room for in one layer."""
+    max_batch: Fact[int]
+    """The largest batch that the importer moves to the axis on which its kernels expect it."""
+    soc: Fact[str] | None = None
+    """The name under which a fault's `absent-on` lists this chip."""
     max_layers: Fact[int] | None = None
     """The most layers in one compiled subgraph, or 0 where that is unknown."""
     reserve_overhead: Fact[int] | None = None

@@ -52,6 +52,8 @@ class TidlLayer(FusedLayer):
     """The affine steps that it consists of, or that were folded into its weights from behind."""
     prefolded: list[Node] = field(default_factory=list)
     """The affine steps before a Conv that were folded into its weights."""
+    outline: list[Node] = field(default_factory=list)
+    """The plain ops that TIDL took for this layer norm or GELU."""
     pad: Node | None = None
     """The Pad before a Conv or a pool that became its own padding."""
     constant_layers: list[int] = field(default_factory=list)

@@ -4,22 +4,22 @@ The passes follow `tidl_optimizeNet` of TI's importer, in its order, since an ea
 decides whether a later one applies. They say what TIDL does, also where that is a mistake.
 """
 
-import math
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
 from onnxlint.analysis.layers import Layers
-from onnxlint.analysis.patterns import chain
 from onnxlint.errors import UnknownError
 from onnxlint.model.graph import Node, Tensor
 from onnxlint.model.parameters import dilations, kernel, padded_axes, pads, strides
 from onnxlint.targets.target import Target
 from onnxlint.vendors.placement import Placement
+from onnxlint.vendors.tidl.facts import TidlFacts
 from onnxlint.vendors.tidl.hand_over import hand_over_order, imported_nodes
 from onnxlint.vendors.tidl.layer import QUANTISERS, TidlLayer, layer_for, scale_and_offset
 from onnxlint.vendors.tidl.layer_counts import count_layers
-from onnxlint.vendors.tidl.operands import scalar, stored
+from onnxlint.vendors.tidl.operands import stored
+from onnxlint.vendors.tidl.outlines import gelu_from, layer_norm_from
 
 PREFOLD = "advanced_options:pre_batchnorm_fold"
 SCALE_TYPE = "advanced_options:quantization_scale_type"
@@ -138,12 +138,18 @@ def _merge_quantisers(layers: TidlLayers) -> None:
 def _merge_patterns(layers: TidlLayers, target: Target) -> None:
     """Make one layer of each written-out layer norm, GELU and SiLU."""
     has_silu = (target.options.get(_FIRMWARE) or _FIRMWARE_WITH_SILU) >= _FIRMWARE_WITH_SILU
+    may_halve_first = "gelu-halved-first" in TidlFacts.of(target).pattern_rules.value
     for layer in layers:
         first = layer.main
-        if first.op == "ReduceMean" and _merge_all(layers, layer_norm_from(first)):
-            layer.kind, layer.role = "other", "norm"
-        elif first.op in ("Div", "Mul") and _merge_all(layers, _gelu_from(first)):
-            layer.role, layer.steps, layer.activations = "activation", [], ["Gelu"]
+        if first.op == "ReduceMean":
+            members = layer_norm_from(first, layers.first_reader)
+            if _merge_all(layers, members):
+                layer.kind, layer.role, layer.outline = "other", "norm", members
+        elif layer.role == "affine":
+            members = gelu_from(first, layers.first_reader, may_halve_first=may_halve_first)
+            if _merge_all(layers, members):
+                layer.role, layer.steps, layer.activations = "activation", [], ["Gelu"]
+                layer.outline = members
         elif first.op == "Sigmoid" and has_silu and _merge_all(layers, _silu_from(first, layers)):
             layer.activations = ["Silu"]
 
@@ -156,32 +162,6 @@ def _merge_all(layers: TidlLayers, members: list[Node]) -> bool:
     for node in members[1:]:
         layers.merge(members[0], node)
     return True
-
-
-def layer_norm_from(mean: Node) -> list[Node]:
-    """Match the op types of a written-out layer norm from its first ReduceMean."""
-    head = chain(mean, "Sub")
-    readers = head[-1].consumers if head else []
-    squares = [reader for reader in readers if reader.op == "Pow"]
-    if len(readers) != 2 or not squares:
-        return []
-    tail = chain(squares[0], "ReduceMean", "Add", "Sqrt", "Div")
-    return head + tail if tail and tail[-1] in readers else []
-
-
-def _gelu_from(scale: Node) -> list[Node]:
-    """Match `(erf(x / sqrt(2)) + 1) * x * 0.5` from its first node."""
-    members = chain(scale, "Erf", "Add", "Mul", "Mul")
-    if not members:
-        return []
-    _, _, add, product, halve = members
-    wanted = math.sqrt(2) if scale.op == "Div" else math.sqrt(0.5)
-    try:
-        fits = math.isclose(scalar(scale) or 0, wanted, rel_tol=1e-4)
-        fits = fits and scalar(add) == 1 and scalar(halve) == 0.5
-    except UnknownError:
-        return []
-    return members if fits and not set(scale.inputs).isdisjoint(product.inputs) else []
 
 
 def _silu_from(sigmoid: Node, layers: TidlLayers) -> list[Node]:

@@ -178,13 +178,13 @@ def _is_layer_norm(members: Members, target: Target) -> bool:
     return (
         mean.get("axes") in last_axis
         and variance.get("axes") in last_axis
-        and _same_data(centre.inputs[0], mean.inputs[0])
+        and same_data(centre.inputs[0], mean.inputs[0])
         and scalar(square) == 2
         and divide.inputs[0] is square.inputs[0]
     )
 
 
-def _same_data(first: Tensor, second: Tensor) -> bool:
+def same_data(first: Tensor, second: Tensor) -> bool:
     """Tell whether two tensors are the same, or come from copies of one DequantizeLinear.
 
     ONNX Runtime gives each reader of a DequantizeLinear its own copy.

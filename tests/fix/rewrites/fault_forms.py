@@ -90,7 +90,7 @@ def cast_in_steps(d):
 def spelled_norm(d, x, axis):
     centred = d.node("Sub", x, d.node("ReduceMean", x, axes=[axis], keepdims=1))
     variance = d.node("ReduceMean", d.node("Pow", centred, 2.0), axes=[axis], keepdims=1)
-    d.node("Div", centred, d.node("Sqrt", d.node("Add", variance, 1e-3)))
+    return d.node("Div", centred, d.node("Sqrt", d.node("Add", variance, 1e-3)))
 
 
 def plain_layer_norm(d):
@@ -109,6 +109,22 @@ def negate_norm(d):
         lambda: d.node("InstanceNormalization", x, d.values([4]), d.values([4])),
         lambda: spelled_norm(d, x, -1),
     )()
+
+
+def norm_apart(d):
+    d.opset, x = 17, d.node("Tanh", d.input([d.pick(1, 2), 4, 6, 8]))
+    beside = d.node("Conv", x, d.values([4, 4, 3, 3]), pads=[1] * 4)
+    norm = d.pick(
+        lambda: d.node("LayerNormalization", x, d.values([8]), d.values([8]), axis=-1),
+        lambda: d.node("InstanceNormalization", x, d.values([4]), d.values([4])),
+        lambda: spelled_norm(d, x, -1),
+    )()
+    d.node("Add", norm, beside)
+
+
+def concat_at_rank_3(d):
+    x = d.input([d.int(2, 3), *d.ints(d.int(3, 4), 2, 4)])
+    d.node("Concat", d.node("Tanh", x), d.node("Sigmoid", x), axis=d.int(-3, -1))
 
 
 def constant_last(d):

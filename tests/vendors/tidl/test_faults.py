@@ -13,13 +13,14 @@ WEIGHTS = {
     "w1": (4, 4, 1, 1), "w2": (4, 4, 2, 2), "w3": (4, 4, 3, 3), "w4": (4, 4, 4, 4),
     "d1": (4, 1, 1, 1), "d3": (4, 1, 3, 3), "channel": (4, 1, 1), "row": (8,),
 }  # fmt: skip
-NUMBERS = {"zero": 0, "one": 1, "two": 2, "six": 6}
+NUMBERS = {"zero": 0, "one": 1, "two": 2, "six": 6, "half": 0.5, "root": 1.4142135}
 LISTS = {
     "i0": [0], "i1": [1], "i2": [2], "i3": [3], "i4": [4], "rows": [1, 4, 8, 1],
-    "around": [0, 0, 1, 1, 0, 0, 1, 1], "after": [0, 0, 0, 0, 0, 0, 1, 1],
+    "whole": [1, 4, 8, 8], "around": [0, 0, 1, 1, 0, 0, 1, 1], "after": [0, 0, 0, 0, 0, 0, 1, 1],
     "columns": [0, 0, 0, 2, 0, 0, 0, 2], "both": [0, 0, 1, 2, 0, 0, 1, 2],
 }  # fmt: skip
 MAP = "float[1,4,8,8]"
+TABLE = "float[1,8,4]"
 SAME = "<pads = [1,1,1,1]>"
 HALVE = "<strides = [2,2]>"
 POOL = "<kernel_shape = [3,3], strides = [2,2]>"
@@ -50,6 +51,10 @@ def norm(axis, numerator="d"):
         f"  v = ReduceMean <axes = [{axis}]> (p)  a = Add(v, one)  r = Sqrt(a)"
         f"  {'e = Sub(x, m)' if numerator == 'e' else ''}  y = Div({numerator}, r)"
     )
+
+
+def gelu(scale="Div(x, root)", gate="Add(e, one)", product="Mul(x, a)", halve="Mul(p, half)"):
+    return f"s = {scale}  e = Erf(s)  a = {gate}  p = {product}  y = {halve}"
 
 
 def faults(model, target=MEASURED, options=None, **header):
@@ -156,6 +161,16 @@ ROWS = {
         "t = Conv(x, w1)  a = Mul(t, one)  y = Relu(a)",
     ),
     "layernorm-other-axis": (norm(1), norm(3)),
+    "layernorm-look-alike": (norm(3).replace("Pow(d, two)", "Pow(d, six)"), norm(3)),
+    "gelu-look-alike": (gelu(scale="Div(x, two)"), gelu()),
+    "shared-member": (
+        gelu().replace("y =", "g =") + "  y = Add(g, p)",
+        gelu().replace("y =", "g =") + "  y = Add(g, x)",
+    ),
+    "norm-margin": (
+        norm(3).replace("y =", "n =") + f"  y = Conv {SAME} (n, w3)",
+        norm(3).replace("y =", "n =") + "  y = Conv(n, w3)",
+    ),
     "pow-operand": ("y = Pow(two, x)", "y = Pow(x, two)"),
     "pooled-conv-shape": (
         "p = GlobalAveragePool(x)  y = Conv(p, w1)",
@@ -189,6 +204,19 @@ MODELS = {name: tuple(map(text, pair)) for name, pair in ROWS.items()} | {
     ],
     "slice-outer-axis": [
         text("t = Tanh(x)  y = Slice(t, i2, i3, i1)", f"float[{first},3,2,4,5]") for first in (2, 1)
+    ],
+    "concat-outer-axes": [text(concat_of(2), f"float[{batch},4,8,8]") for batch in (2, 1)],
+    "block-as-batch": [
+        text("c = Conv(x, w1)  y = DepthToSpace <blocksize = 2> (c)", f"float[{batch},4,8,8]")
+        for batch in (2, 3)
+    ],
+    "large-batch": [text("y = Conv(x, w1)", f"float[{batch},4,2,2]") for batch in (128, 127)],
+    "topk-indices-leave": [
+        text("v, y = TopK(x, i2)", result="int64"), text("y, i = TopK(x, i2)")
+    ],
+    "topk-arithmetic": [
+        text(f"r = ReduceMax <axes = [2], keepdims = 0> (x)  v, i = TopK(r, i2)  {use}", TABLE)
+        for use in ("j = Add(i, i1)  y = Gather <axis = 1> (x, j)", "y = Gather <axis = 1> (x, i)")
     ],
 }  # fmt: skip
 TESTED_APART = {"softmax-old-axis", "layernorm-opset18", "qdq-split"}
@@ -234,6 +262,8 @@ def test_a_quantised_weight_apart_from_its_reader(first, expected):
         ("prefold-padded", "advanced_options:quantization_scale_type", 4),
         ("norm-after-unsigned", "advanced_options:quantization_scale_type", 4),
         ("split-glu", "advanced_options:c7x_firmware_version", "10_01_04_00"),
+        ("block-as-batch", "advanced_options:enable_shape_folding", 1),
+        ("topk-indices-leave", "deny_list:layer_type", "TopK"),
         ("div-constant-first", "deny_list:layer_type", "Div"),
     ],
 )
@@ -274,3 +304,88 @@ def test_a_shared_sigmoid_fails_only_if_the_importer_meets_the_product_first():
 def test_a_cured_fold_still_shifts_the_padding():
     model = text("a = Add(x, two)  y = Conv <group = 4, pads = [1,1,1,1]> (a, d3)")
     assert list(faults(model, "tidl-am69a@11.2.17")) == ["prefold-padded"]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "is_wrong"),
+    [
+        (gelu(scale="Add(x, two)"), True),
+        (gelu(gate="Add(e, two)"), True),
+        (gelu(product="Max(x, a)"), True),
+        (gelu(halve="Mul(p, channel)"), True),
+        (gelu(halve="Div(p, two)"), False),
+        (gelu(halve="Mul(p, row)"), False),
+        (gelu(halve="Tanh(p)"), False),
+        ("u, w = Split <axis = 1> (x)  " + gelu("Div(w, root)", product="Mul(u, a)"), True),
+        ("u, w = Split <axis = 1> (x)  " + gelu("Div(w, two)", product="Mul(w, a)"), False),
+    ],
+)
+def test_a_gelu_is_fused_by_its_outline(nodes, is_wrong):
+    assert list(faults(text(nodes))) == (["gelu-look-alike"] if is_wrong else [])
+
+
+def test_only_the_newest_release_fuses_a_gelu_that_is_halved_first():
+    nodes = "s = Div(x, root)  e = Erf(s)  a = Add(e, one)  h = Mul(a, {})  y = Mul(x, h)"
+    assert list(faults(text(nodes.format("two")), "tidl-am69a@11.2.17")) == ["gelu-look-alike"]
+    assert not faults(text(nodes.format("half")), "tidl-am69a@11.2.17")
+    assert not faults(text(nodes.format("two")))
+
+
+@pytest.mark.parametrize(
+    ("right", "other"),
+    [
+        ("Sub(x, m)", "Sub(m, x)"),
+        ("Add(v, one)", "Mul(v, two)"),
+        ("Div(d, r)", "Div(r, d)"),
+        ("Div(d, r)", "Div(x, r)"),
+    ],
+)
+def test_a_layer_norm_is_fused_by_its_outline(right, other):
+    assert list(faults(text(norm(3).replace(right, other)))) == ["layernorm-look-alike"]
+
+
+def test_an_outline_whose_inner_result_leaves_is_not_fused():
+    assert not faults(text(gelu("Div(x, two)").replace("y =", "g =") + "  y = Softsign(e)"))
+
+
+@pytest.mark.parametrize(
+    ("nodes", "is_wrong"),
+    [
+        ("y = Resize(n, , by4)", True),
+        (f"y = MaxPool {POOL} (n)", True),
+        ("c = Reshape(n, whole)  y = Resize(c, , by4)", True),
+        ("c = Mul(n, row)  y = Resize(c, , by4)", False),
+        (f"c = Conv {SAME} (x, w3)  y = Add(c, n)", True),
+        (f"c = Conv {SAME} (x, w3)  k = Conv {SAME} (n, w3)  y = Add(c, k)", False),
+    ],
+)
+def test_a_norm_needs_one_margin_on_both_sides(nodes, is_wrong):
+    model = text(norm(3).replace("y =", "n =") + "  " + nodes)
+    assert list(faults(model)) == (["norm-margin"] if is_wrong else [])
+
+
+@pytest.mark.parametrize(
+    ("nodes", "expected"),
+    [
+        ("t = Tanh(x)  c = Concat <axis = 3> (t, x)  y = Conv(c, w1)", []),
+        ("c = Conv(x, w1)  t = Tanh(x)  y = Concat <axis = 3> (t, c)", []),
+        ("t = Softsign(x)  c = Conv(x, w1)  y = Concat <axis = 3> (t, t)", ["concat-outer-axes"]),
+        ("y = DepthToSpace <blocksize = 2> (x)", []),
+        ("c = Conv(x, w1)  y = SpaceToDepth <blocksize = 4> (c)", ["block-as-batch"]),
+        ("c = Conv(x, w1)  y = SpaceToDepth <blocksize = 2> (c)", []),
+    ],
+)
+def test_a_conv_moves_the_batch_of_the_layers_around_it(nodes, expected):
+    assert list(faults(text(nodes, "float[2,4,8,8]"))) == expected
+
+
+def test_an_expand_garbles_integers():
+    assert list(faults(text("y = Expand(x, rows)", "int64[1,4,1,1]", "int64"))) == ["integer-sum"]
+    assert not faults(text("y = Expand(x, rows)", "float[1,4,1,1]"))
+
+
+def test_a_profile_inherits_what_its_chip_lacks(tmp_path):
+    profile = tmp_path / "board.toml"
+    for chip, expected in (("tidl-am68pa", []), ("tidl-am69a", ["pad-columns"])):
+        profile.write_text(f'extends = "{chip}"\n')
+        assert list(faults(MODELS["pad-columns"][0], str(profile))) == expected

@@ -17,14 +17,16 @@ from onnxlint.util.format import listing
 from onnxlint.vendors.placement import Placement, Reasons
 from onnxlint.vendors.tidl.details import details_of
 from onnxlint.vendors.tidl.facts import Fault, TidlFacts
-from onnxlint.vendors.tidl.faults import failures, values, windows
+from onnxlint.vendors.tidl.faults import failures, look_alikes, margins, values, windows
+from onnxlint.vendors.tidl.faults.batches import of_batches
+from onnxlint.vendors.tidl.faults.integers import of_integers
 from onnxlint.vendors.tidl.faults.stale_shapes import readers_of_stale_shapes
 from onnxlint.vendors.tidl.faults.subgraph import Condition, Hit, Subgraph, may_have
 from onnxlint.vendors.tidl.hand_over import imported_nodes
 
 _CONDITIONS: dict[str, list[Condition]] = {}
 """The conditions to try on a node, by its op."""
-for _module in (failures, windows, values):
+for _module in (failures, windows, values, look_alikes, margins):
     for _condition, _ops in _module.CONDITIONS.items():
         for _op in _ops:
             _CONDITIONS.setdefault(_op, []).append(_condition)
@@ -51,6 +53,8 @@ def _hits(placement: Placement, target: Target) -> Iterator[Hit]:
     for nodes in imported_nodes(placement):
         subgraph = Subgraph(nodes, target)
         yield from failures.of_whole_subgraph(subgraph)
+        yield from of_integers(subgraph)
+        yield from of_batches(subgraph)
         yield from readers_of_stale_shapes(subgraph)
         for node in subgraph.nodes:
             yield from _hits_at(node, subgraph)
@@ -93,4 +97,5 @@ def _reason(name: str, fault: Fault, target: Target) -> Reason:
         severity="error" if is_present and not fault.limited else "warning",
         after_partition=True,
         suspected=not is_present,
+        at_border=fault.at_border,
     )

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from onnxlint.analysis.patterns import chain
-from onnxlint.analysis.reach import entering, leaves, leaving
+from onnxlint.analysis.reach import leaves, leaving
 from onnxlint.model.graph import Node, Tensor
-from onnxlint.model.op_sets import RESHAPES, SHAPE_READERS
+from onnxlint.model.op_sets import SHAPE_READERS
 from onnxlint.model.parameters import axes_from_end, axis_from_end
 from onnxlint.vendors.placement import Placement
 from onnxlint.vendors.tidl.facts import TidlFacts
@@ -13,9 +12,6 @@ from onnxlint.vendors.tidl.faults.subgraph import Condition, Hit, Subgraph
 from onnxlint.vendors.tidl.layer import ARITHMETIC, QUANTISERS
 from onnxlint.vendors.tidl.operands import stored
 
-_WIDE_INTEGERS = ("int32", "int64")
-_KEEP_INTEGERS = RESHAPES | {"Identity"}
-_FAIL_ON_INTEGERS = ("Slice", "Split", "Transpose", "Mul", "Div", "Cast")
 _CONCAT_TYPES = ("float32", "int8", "uint8", "int16", "uint16")
 _MOVES_OF_CONSTANTS = ("Reshape", "Squeeze", "Unsqueeze", "Expand", "Slice", "Split")
 _PLANE_AXES = {-2, -1}
@@ -26,7 +22,6 @@ def of_whole_subgraph(subgraph: Subgraph) -> Iterator[Hit]:
     for node in subgraph.nodes:
         if all(map(stored, node.inputs)) and (hit := _of_constants(node, subgraph)):
             yield hit
-    yield from _integer_data(subgraph)
     for tensor in leaving(subgraph.nodes):
         if tensor.dtype in ("bool", "float16") and tensor.producer:
             yield Hit("boundary-type", [tensor.producer])
@@ -58,24 +53,6 @@ def _of_constants(node: Node, subgraph: Subgraph) -> Hit | None:
     return Hit("constant-node", [node])
 
 
-def _integer_data(subgraph: Subgraph) -> Iterator[Hit]:
-    """Follow each wide integer tensor that enters, to the nodes that compute with it."""
-    pending = [tensor for tensor in entering(subgraph.nodes) if tensor.dtype in _WIDE_INTEGERS]
-    seen: set[Node] = set()
-    while pending:
-        for node in pending.pop().consumers:
-            if node in seen or node not in subgraph.inside:
-                continue
-            seen.add(node)
-            if node.op in _KEEP_INTEGERS:
-                pending += node.outputs
-            elif node.op in _FAIL_ON_INTEGERS:
-                yield Hit("integer-data", [node])
-            elif node.op in ("Add", "Sub", "Abs"):
-                yield Hit("integer-sum", [node])
-                pending += node.outputs
-
-
 def _norm_without_bias(norm: Node, subgraph: Subgraph) -> Hit | None:
     return None if norm.operand(2) else Hit("layernorm-no-bias", [norm])
 
@@ -99,19 +76,6 @@ def _shared_sigmoid(sigmoid: Node, subgraph: Subgraph) -> Hit | None:
         return None
     layer = subgraph.layer_of(sigmoid)
     return Hit("shared-sigmoid", layer.nodes[:2]) if "Silu" in layer.activations else None
-
-
-def _shared_mean(mean: Node, subgraph: Subgraph) -> Hit | None:
-    """Find a layer norm that subtracts its mean twice. TIDL fuses it, and deletes the mean."""
-    subtractions = mean.consumers
-    if len(subtractions) != 2 or any(node.op != "Sub" for node in subtractions):
-        return None
-    first, second = subtractions
-    variance = chain(first, "Pow", "ReduceMean", "Add", "Sqrt", "Div")
-    if not variance or second.outputs[0] not in variance[-1].inputs:
-        return None
-    is_offloaded = subgraph.inside.issuperset([*variance, second])
-    return Hit("shared-mean", [mean, first, second]) if is_offloaded else None
 
 
 def sliced_axes(node: Node) -> tuple[int, ...]:
@@ -150,7 +114,6 @@ CONDITIONS: dict[Condition, tuple[str, ...]] = {
     _norm_without_bias: ("LayerNormalization",),
     _too_many_operands: ("Concat", "Split"),
     _shared_sigmoid: ("Sigmoid",),
-    _shared_mean: ("ReduceMean",),
     _shared_slice: ("Slice", "Split"),
     _shared_flatten: ("Flatten",),
 }

@@ -20,10 +20,11 @@ class Hit(NamedTuple):
 
 def may_have(name: FaultName, target: Target) -> bool:
     """Tell whether a target has a fault, or is not known to be free of it."""
-    fault = TidlFacts.of(target).faults.value.get(name)
-    if fault is None:
+    facts = TidlFacts.of(target)
+    fault = facts.faults.value.get(name)
+    if fault is None or target.release in fault.absent_in:
         return False
-    return target.release not in fault.absent_in and target.name not in fault.absent_on
+    return facts.soc is None or facts.soc.value not in fault.absent_on
 
 
 class Subgraph:

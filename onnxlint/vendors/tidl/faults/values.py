@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from onnxlint.model.graph import Node
-from onnxlint.model.parameters import axes_from_end, resize_scales
+from onnxlint.model.parameters import resize_scales
 from onnxlint.model.weights import Array
 from onnxlint.vendors.tidl.faults.failures import sliced_axes
 from onnxlint.vendors.tidl.faults.signs import clip_bounds, is_unsigned
@@ -54,13 +54,6 @@ def _lost_activation(node: Node, subgraph: Subgraph) -> Hit | None:
     # A Relu that a Clip follows has become a Clip, which TIDL leaves alone.
     if layer.activations[:1] in (["Gelu"], ["Silu"]) and "Clip" not in layer.activations:
         return Hit("relu-replaces-layer", [node])
-    return None
-
-
-def _norm_over_other_axis(mean: Node, subgraph: Subgraph) -> Hit | None:
-    layer = subgraph.layer_of(mean)
-    if layer.role == "norm" and axes_from_end(mean) != (-1,):
-        return Hit("layernorm-other-axis", layer.nodes)
     return None
 
 
@@ -150,7 +143,6 @@ CONDITIONS: dict[Condition, tuple[str, ...]] = {
     _constant_first: ("Div", "Sub"),
     _gate_of_other_part: ("Sigmoid",),
     _lost_activation: ("Relu", "Clip"),
-    _norm_over_other_axis: ("ReduceMean",),
     _norm_after_unsigned: ("LayerNormalization", "InstanceNormalization", "ReduceMean"),
     _open_clip: ("Clip",),
     _pow_operand: ("Pow",),

@@ -7,11 +7,20 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from onnxlint.analysis.flow import made_by, readers, scalar
+from onnxlint.analysis.layers import FusedLayer
 from onnxlint.analysis.reach import reach
 from onnxlint.errors import UnknownError
 from onnxlint.int8.hazard import Hazard, amount
-from onnxlint.int8.network import KEEP_VALUES, QUANTISERS, Network, constant_operand, origin
+from onnxlint.int8.network import (
+    KEEP_VALUES,
+    QUANTISERS,
+    WIDE_BITS,
+    Network,
+    constant_operand,
+    origin,
+)
 from onnxlint.int8.sizes import Sizes
+from onnxlint.int8.weights import affine_steps
 from onnxlint.model.graph import Node, Tensor
 
 FAINT_SCORE = 0.02
@@ -22,6 +31,8 @@ _ERASES_SCORES = 2.0
 _COARSE_FOR_LOGITS = 500 / 128
 _COARSE_FOR_FRACTIONS = 1.0
 _WIDE_SOFTMAX = 1024
+_LARGE_SHIFT = 32
+_LEAST_TOP_SHARE = 0.5
 _SMALL_EPSILON = 0.01
 _HIGH_POWER = 4
 _PASS_ON = KEEP_VALUES | QUANTISERS
@@ -131,6 +142,29 @@ class _Finder:
                 depends_on_scheme=True,
             )
 
+    def capped_softmax(self, softmax: Node) -> Iterator[Hazard]:
+        """Find an output whose Softmax has so fine a step that no share can be large."""
+        network, shares = self.network, softmax.outputs[0]
+        rules = network.rules
+        if softmax not in network.nodes or network.bits(shares) != WIDE_BITS:
+            return
+        if not (rules.fixed_softmax_step and rules.wide_softmax_steps) or network.has_stored_scales:
+            return
+        width = softmax.inputs[0].dim(softmax.get("axis"))
+        most = 2**WIDE_BITS / max(rules.wide_softmax_steps * width, 1)
+        carriers = reach([softmax], _carry_on)
+        is_output = any(tensor.is_output for node in carriers for tensor in node.outputs)
+        if is_output and most < _LEAST_TOP_SHARE:
+            yield Hazard(
+                "capped-softmax",
+                [softmax],
+                f"at 16 bits, a Softmax over {width:,} values gives no share above {amount(most)}",
+                "take the Softmax after the model",
+                deny=self.on_device(carriers),
+                depends_on_scheme=True,
+                witness=(shares, most),
+            )
+
     def index(self, node: Node) -> Iterator[Hazard]:
         """Find an ArgMax with more positions than its output can count."""
         if node not in self.network.nodes:
@@ -172,19 +206,34 @@ class _Finder:
         if any(reader.op == "Softmax" for reader, _ in readers(total, _PASS_ON)):
             return  # That is a mask.
         offset = self.sizes[constant].value
-        if self.step(total, offset) < _COARSE_FOR_FRACTIONS:
+        is_narrow = self.has_narrow_shift(layer)
+        if not is_narrow and self.step(total, offset) < _COARSE_FOR_FRACTIONS:
             return
         signal = self.sizes[next(tensor for tensor in node.inputs if tensor is not constant)]
-        if not signal.is_raw and self.step(total, offset) >= 2 * signal.value:
-            yield Hazard(
-                "offset",
-                [node],
-                f"{node.op} puts an offset of {amount(offset)} on values of about "
-                f"{amount(signal.value)}, which then fall within one step",
-                "apply the offset after the model, or leave it out",
-                deny=[node] if total.is_output else [],
-                widen=[total],
-            )
+        if signal.is_raw:
+            return
+        if self.step(total, offset) >= max(2 * signal.value, _COARSE_FOR_FRACTIONS):
+            effect = "which then fall within one step"
+        elif is_narrow and offset >= _LARGE_SHIFT * max(signal.value, 1):
+            effect = "but the device can add only about twice their peak"
+        else:
+            return
+        yield Hazard(
+            "offset",
+            [node],
+            f"{node.op} puts an offset of {amount(offset)} on values of about "
+            f"{amount(signal.value)}, {effect}",
+            "apply the offset after the model, or leave it out",
+            deny=[node] if total.is_output else [],
+            widen=[total],
+        )
+
+    def has_narrow_shift(self, layer: FusedLayer) -> bool:
+        """Tell whether a layer only scales and shifts, and has few bits for the shift."""
+        network = self.network
+        if not network.rules.narrow_shifts or network.has_stored_scales:
+            return False
+        return network.weight_bits(layer) < WIDE_BITS and bool(affine_steps(layer))
 
     def steep_function(self, node: Node) -> Iterator[Hazard]:
         """Find a Log or a Pow that magnifies the rounding of small values. The data decides."""
@@ -216,7 +265,7 @@ def _carry_on(node: Node) -> list[Node]:
 
 _FINDERS: dict[str, list[Callable[[_Finder, Node], Iterator[Hazard]]]] = {
     "Concat": [_Finder.join],
-    "Softmax": [_Finder.mask, _Finder.wide_softmax],
+    "Softmax": [_Finder.mask, _Finder.wide_softmax, _Finder.capped_softmax],
     **{op: [_Finder.index] for op in ("ArgMax", "ArgMin")},
     **{op: [_Finder.fraction] for op in ("Sin", "Cos", "Floor")},
     **{op: [_Finder.offset] for op in ("Add", "Sub")},

@@ -13,8 +13,9 @@ from onnxlint.emulation.prober import Prober, Stimulus
 from onnxlint.int8.calibration import Calibration, Span, record
 from onnxlint.int8.graph_hazards import FAINT_SCORE
 from onnxlint.int8.network import Network, origin
+from onnxlint.int8.saturation import is_saturated, logits_of
 from onnxlint.int8.scheme import rounding_for
-from onnxlint.int8.scoring import Part, Scores, score
+from onnxlint.int8.scoring import Part, Scores, Sums, score
 from onnxlint.model.graph import Tensor
 
 _LOST_DB, _LOST_LIKENESS = 1.0, 0.5
@@ -26,6 +27,8 @@ SOUND_DB = 15.0
 _MOST_FRAMES = 32
 _FAINT_SHARE = 0.01
 """A sample that spans less than this share of its input's range is too faint."""
+_STEADY_SHARE = 0.01
+"""A class whose share of a Softmax varies by less than this is not judged by itself."""
 _TRIAL_MACS = 4e9
 """A cure is tried on as many frames as this much compute allows, and on two at least."""
 
@@ -39,6 +42,8 @@ class Measurement:
     parts: dict[Part, float | None]
     """None for a part that hardly varies on the samples, and so cannot be judged."""
     likeness: dict[Part, float]
+    saturated: set[Part]
+    """The parts that have the signal of their logits, because the samples saturate them."""
 
     @cached_property
     def scored(self) -> dict[Part, float]:
@@ -121,27 +126,35 @@ class Emulator:
         signals = {name: sums.signal_db for name, sums in scores.tensors.items()}
         tensors = {name: signal for name, signal in signals.items() if signal is not None}
         parts = {
-            part: self._judged(network, part, sums.signal_db, tensors)
-            for part, sums in scores.parts.items()
+            part: self._judged(network, part, sums, tensors) for part, sums in scores.parts.items()
         }
+        saturated = set()
+        for part, signal in parts.items():
+            hidden = _hidden_signal(network, part, scores)
+            if signal is not None and hidden is not None and hidden < signal:
+                parts[part] = hidden
+                saturated.add(part)
         likeness = {part: sums.likeness for part, sums in scores.parts.items() if sums.values}
-        measurement = Measurement(done, tensors, parts, likeness)
+        measurement = Measurement(done, tensors, parts, likeness, saturated)
         if not measurement.scored:
             raise NotProbedError("no output varies enough on the samples", "give more samples")
         return measurement
 
     def _judged(
-        self, network: Network, part: Part, signal: float | None, tensors: dict[str, float]
+        self, network: Network, part: Part, sums: Sums, tensors: dict[str, float]
     ) -> float | None:
         """Return the signal of a part, where its own values are not what should be compared."""
         source = origin(source_of(network, part))
         if made_by(source, "Sigmoid") and self.calibration.peak(source.name) < FAINT_SCORE:
             return None
+        is_one_class = part.column is not None and made_by(source, "Softmax")
+        if is_one_class and sums.values and sums.variance < _STEADY_SHARE**2:
+            return None
         if picker := made_by(source, "ArgMax", "ArgMin"):
             # An index is as good as the values among which it was picked, unless it wraps.
             names = (source.name, picker.inputs[0].name)
             return min((tensors[name] for name in names if name in tensors), default=None)
-        return signal
+        return sums.signal_db
 
     def _check_liveliness(self) -> None:
         """Raise if every input that carries a signal is constant or faint in the samples."""
@@ -160,6 +173,18 @@ class Emulator:
                 "the samples span under 1% of their input's range",
                 "give real inputs, or declare their range with --input-range",
             )
+
+
+def _hidden_signal(network: Network, part: Part, scores: Scores) -> float | None:
+    """Return the signal of a part's logits, if the samples saturate the part."""
+    source, sums = source_of(network, part), scores.parts[part]
+    logits = logits_of(source)
+    if logits is None or logits.name not in scores.logits or not sums.values:
+        return None
+    # A column does not count, since the logits are not taken apart in the same way.
+    if part.column is None and is_saturated(source, sums.mean, sums.variance):
+        return scores.logits[logits.name].signal_db
+    return None
 
 
 def _is_flat(value: np.ndarray) -> bool:

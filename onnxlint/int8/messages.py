@@ -8,6 +8,7 @@ from onnxlint.int8.scoring import Part
 from onnxlint.results import Int8, OutputSignal
 from onnxlint.util.format import decibels, milliseconds, option_flags, plural
 
+_SATURATED = "the samples saturate it, so this is the signal of its logits"
 _LEAST_MS = 0.05
 _CLEARLY_HURT_DB = 7.0
 """Above this signal, the emulation is too rough to say more than "may"."""
@@ -25,6 +26,8 @@ def summarise(analysis: Analysis) -> Int8:
         f"{part_name(measured.worst)} is the weakest, at about {decibels(measured.signal_db)}, "
         f"in an emulation on {plural(measured.frames, 'sample')}"
     )
+    if measured.worst in measured.saturated:
+        summary += f"; {_SATURATED}"
     if unjudged := len(measured.parts) - len(measured.scored):
         summary += f"; {plural(unjudged, 'part')} too faint to judge"
     if analysis.hazards:
@@ -57,6 +60,8 @@ def loss_message(analysis: Analysis, measured: Measurement) -> str:
         f"{part_name(measured.worst)} {verdict} in {analysis.network.rules.bits} bits: its signal "
         f"is about {decibels(signal)} in an emulation, where {decibels(SOUND_DB)} is sound"
     )
+    if measured.worst in measured.saturated:
+        message += f"; {_SATURATED}"
     if analysis.explanation:
         return f"{message}. The cause: {analysis.explanation.message}"
     return f"{message}. {_place(analysis.loss)}" if analysis.loss else message

@@ -63,6 +63,20 @@ class Network:
         layers = dict.fromkeys(self.layer_of.get(node) for node in tensor.consumers)
         return [layer for layer in layers if layer and layer is not self.making(tensor)]
 
+    def computing_from(self, tensor: Tensor) -> list[FusedLayer]:
+        """List the layers that compute from a tensor, past those that only move its values."""
+        found, pending, seen = [], [tensor], set()
+        while pending:
+            for layer in self.reading(pending.pop()):
+                if layer in seen:
+                    continue
+                seen.add(layer)
+                if keeps_step(layer) or layer.kind == "reshape":
+                    pending += layer.outputs
+                else:
+                    found.append(layer)
+        return found
+
     def holds(self, tensor: Tensor) -> bool:
         """Tell whether the device computes or reads a tensor, and so rounds it."""
         return bool(self.making(tensor) or self.reading(tensor))

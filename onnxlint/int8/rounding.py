@@ -1,5 +1,6 @@
 """Round the values of a run as an integer device holds them. This runs in the child process."""
 
+import math
 import uuid
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -8,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from onnxlint.emulation.arrays import is_float, peak
-from onnxlint.int8.weights import clipped_peak
+from onnxlint.int8.weights import clipped_peak, clipping_limit
 from onnxlint.model.graph import Node, Tensor
 from onnxlint.model.ort.interpreter import Values
 from onnxlint.model.weights import Array
@@ -55,29 +56,68 @@ class Constant(NamedTuple):
     """The factors that are folded into its channels before it is rounded."""
     least_step: float = 0.0
     """The finest step at which the layer's bias still fits."""
+    is_stretched: bool = False
+    """Whether what is left of it after clipping is scaled up to its former range."""
 
     def round(self, value: Array) -> Array:
         if not is_float(value):
             return value
-        others = tuple(axis for axis in range(value.ndim) if axis != self.channel_axis)
-        gain = None
-        if self.gain is not None and (self.gain != 1).any():
-            gain = np.expand_dims(self.gain, others).astype(value.dtype)
+        gain = self._broadcast_gain(value)
         folded = value if gain is None else value * gain
-        if self.is_per_channel:
-            reach = np.abs(folded).max(axis=others, keepdims=True)
-        else:
-            reach = np.asarray(clipped_peak(folded, peak(folded), self.clipping, self.bits))
-        if self.is_power_of_two:
-            reach = 2 ** np.ceil(np.log2(reach))
-        levels = 2 ** (self.bits - 1)
-        step = np.maximum(reach / levels, max(self.least_step, 1e-30)).astype(value.dtype)
+        step, levels = self._step(folded), 2 ** (self.bits - 1)
         held: Array = folded / step
         np.rint(held, out=held)
         np.clip(held, -levels, levels - 1, out=held)
         # The nodes after it still apply the gain, so it is taken out again.
         held *= step if gain is None else step / np.where(gain == 0, 1, gain)
-        return held
+        return self._stretched(value, held) if self.is_stretched else held
+
+    def coarsest_step(self, value: Array) -> float:
+        gain = self._broadcast_gain(value)
+        return float(self._step(value if gain is None else value * gain).max())
+
+    def _other_axes(self, value: Array) -> tuple[int, ...]:
+        return tuple(axis for axis in range(value.ndim) if axis != self.channel_axis)
+
+    def _broadcast_gain(self, value: Array) -> Array | None:
+        if self.gain is None or (self.gain == 1).all():
+            return None
+        return np.expand_dims(self.gain, self._other_axes(value)).astype(value.dtype)
+
+    def _stretched(self, value: Array, held: Array) -> Array:
+        """Scale a clipped constant by the power of two that gives it back its peak."""
+        largest = peak(value)
+        limit = clipping_limit(value, largest, self.clipping, self.bits)
+        if limit == largest:
+            return held
+        if limit < 0:  # The bounds have crossed, so every value becomes the lower one.
+            held = np.full_like(held, -limit)
+        stretch = 2.0 ** math.ceil(math.log2(largest / abs(limit)))
+        return np.asarray(held * stretch)
+
+    def _step(self, folded: Array) -> Array:
+        if self.is_per_channel:
+            reach = np.abs(folded).max(axis=self._other_axes(folded), keepdims=True)
+        else:
+            reach = np.asarray(clipped_peak(folded, peak(folded), self.clipping, self.bits))
+        if self.is_power_of_two:
+            reach = 2 ** np.ceil(np.log2(reach))
+        step = np.maximum(reach / 2 ** (self.bits - 1), max(self.least_step, 1e-30))
+        return np.asarray(step, folded.dtype)
+
+
+class Correction(NamedTuple):
+    """Turns the exact result of a layer into the one that its rounded gains and shifts give."""
+
+    offset: Array
+    factor: Array = np.ones(())
+
+    def apply(self, value: Array) -> Array:
+        if not is_float(value):
+            return value
+        if (self.factor != 1).any():
+            value = value * self.factor.astype(value.dtype)
+        return np.asarray(value + self.offset.astype(value.dtype))
 
 
 @dataclass
@@ -88,17 +128,28 @@ class Rounding:
     entering: dict[OperandKey, Grid] = field(default_factory=dict)
     """The tensors that come from the CPU, which only the device's nodes get rounded."""
     constants: dict[OperandKey, Constant] = field(default_factory=dict)
+    corrections: dict[str, Correction] = field(default_factory=dict)
+    open_clips: set[str] = field(default_factory=set)
+    """The outputs of the Clips that only their grid bounds."""
     wraps: dict[str, int] = field(default_factory=dict)
     """The number at which each index starts again from 0."""
     key: uuid.UUID = field(default_factory=uuid.uuid4)
+    _unclipped: dict[str, Array] = field(default_factory=dict)
 
     def round_operands(self, node: Node, operands: Values) -> Values:
+        if node.outputs[0].name in self.open_clips:
+            self._unclipped = {node.outputs[0].name: operands[0]}
         pairs = zip(node.reads, operands, strict=True)
         return [self._operand(operand_key(node, tensor), value) for tensor, value in pairs]
 
     def round_results(self, node: Node, results: Values) -> Values:
         pairs = zip(node.outputs, results, strict=True)
         return [self._result(tensor.name, value) for tensor, value in pairs]
+
+    def corrected(self, name: str, value: Array) -> Array:
+        """Return a result as the device computes it, before it is stored."""
+        value = self._unclipped.get(name, value)
+        return self.corrections[name].apply(value) if name in self.corrections else value
 
     def _operand(self, key: OperandKey, value: Array) -> Array:
         if key in self.entering:
@@ -117,6 +168,7 @@ class Rounding:
     def _result(self, name: str, value: Array) -> Array:
         if name in self.wraps:
             return np.asarray(value % self.wraps[name])
+        value = self.corrected(name, value)
         return self.results[name].round(value) if name in self.results else value
 
 

@@ -1,23 +1,36 @@
 """Choose the step and the range of each tensor that the device holds, from the calibration."""
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
 
-from onnxlint.analysis.flow import readers
+from onnxlint.analysis.flow import made_by
 from onnxlint.analysis.layers import FusedLayer
 from onnxlint.errors import UnknownError
 from onnxlint.int8.calibration import Calibration
 from onnxlint.int8.network import KEEP_VALUES, WIDE_BITS, Network, keeps_step
-from onnxlint.int8.rounding import Constant, Grid, Rounding, operand_key
+from onnxlint.int8.rounding import Constant, Correction, Grid, Rounding, operand_key
 from onnxlint.int8.sizes import SQUASHING
-from onnxlint.int8.weights import kernel_of, rounded_constants
+from onnxlint.int8.weights import (
+    Kernel,
+    affine_steps,
+    along_channels,
+    gain_and_shift,
+    kernel_of,
+    rounded_constants,
+)
 from onnxlint.model.dtypes import FLOATS
+from onnxlint.model.extremes import widened
 from onnxlint.model.graph import Node, Tensor
+from onnxlint.model.weights import Array
 
 _NEVER_NEGATIVE = ("Relu", "Sigmoid", "HardSigmoid", "Softmax")
 _KEEP_SIGN = KEEP_VALUES | {"Concat", "Add", "Mul", "AveragePool", "GlobalAveragePool", "Resize"}
+_SHIFT_STEPS = 32767 / 127
+"""A narrow shift is added in 16 bits, in units of the input's step times the gain's. So it can be
+at most this many of the input's steps, times the largest gain."""
 _SHIFT_LOSS = math.sqrt(2)
 """A step that is the accumulator's times a power of two is 1 to 2 times the finest. The true
 factor follows from every earlier scale, so the emulation takes the middle."""
@@ -44,6 +57,8 @@ class _Scheme:
         self.calibration, self.rounding = calibration, rounding
         self.grids: dict[Tensor, Grid] = {}
         self.unsigned: set[Tensor] = set()
+        self.accumulators: dict[Tensor, float] = {}
+        """The step of the sums from which a Conv that ends in a Clip takes its output."""
 
     def add(self, layer: FusedLayer) -> None:
         self._add_entering(layer)
@@ -72,23 +87,72 @@ class _Scheme:
 
     def _add_constants(self, layer: FusedLayer) -> None:
         rules, main, bits = self.rules, layer.main, self.network.weight_bits(layer)
-        plain = Constant(bits, rules.steps == "power-of-two", rules.weight_clipping)
+        clipping = rules.weight_clipping
+        plain = Constant(bits, rules.steps == "power-of-two", clipping)
+        if steps := affine_steps(layer):
+            self._add_affine(layer, steps, plain)
+            return
         for tensor in rounded_constants(layer):
             own_bits = self.network.constant_bits(layer, tensor)
-            self.rounding.constants[operand_key(main, tensor)] = plain._replace(bits=own_bits)
-        if kernel := kernel_of(layer):
-            least_step = 0.0
-            data = self.grids.get(layer.inputs[0]) if layer.inputs else None
-            if rules.narrow_bias and main.op.startswith("Conv") and data:
-                # A bias counts in units of the input's step times the weights' step.
-                bias_levels = 2 ** (2 * bits - (2 if data.low < 0 else 1))
-                least_step = float(np.abs(kernel.bias).max()) / bias_levels / data.step
-            self.rounding.constants[operand_key(main, kernel.weights)] = plain._replace(
-                channel_axis=kernel.channel_axis,
-                is_per_channel=rules.weight_scales == "channel",
-                gain=kernel.gain,
-                least_step=least_step,
+            self.rounding.constants[operand_key(main, tensor)] = plain._replace(
+                bits=own_bits, is_stretched=bool(clipping and clipping.stretches)
             )
+        if kernel := kernel_of(layer):
+            self._add_kernel(layer, kernel, plain)
+
+    def _add_kernel(self, layer: FusedLayer, kernel: Kernel, plain: Constant) -> None:
+        rules, main, data = self.rules, layer.main, self._data_grid(layer)
+        is_convolution = main.op.startswith("Conv")
+        least_step = 0.0
+        if rules.narrow_bias and is_convolution and data:
+            # A bias counts in units of the input's step times the weights' step.
+            bias_levels = 2 ** (2 * plain.bits - (2 if data.low < 0 else 1))
+            least_step = float(np.abs(kernel.bias).max()) / bias_levels / data.step
+        stored = plain._replace(
+            channel_axis=kernel.channel_axis,
+            is_per_channel=rules.weight_scales == "channel",
+            gain=kernel.gain,
+            least_step=least_step,
+        )
+        self.rounding.constants[operand_key(main, kernel.weights)] = stored
+        if rules.rounded_bias and is_convolution and kernel.bias.any():
+            error = plain._replace(clipping=None).round(kernel.bias) - kernel.bias
+            offset = along_channels(error, kernel.weights.rank - 2)
+            self._correct(kernel.result, Correction(offset))
+        if rules.clips_by_saturating and is_convolution and data and made_by(layer.output, "Clip"):
+            weight_step = stored.coarsest_step(widened(kernel.weights.value))
+            self.accumulators[layer.output] = data.step * weight_step
+
+    def _add_affine(self, layer: FusedLayer, steps: list[Node], plain: Constant) -> None:
+        """Round the gains and the shifts of a layer that only scales and shifts its channels."""
+        gain, shift = gain_and_shift(steps)
+        held_gain = plain.round(gain) if gain.size > 1 else gain
+        held_shift = shift
+        if self.rules.narrow_shifts:
+            held_shift = self._narrow_shift(layer, gain, shift, plain._replace(clipping=None))
+        factor = np.where(gain == 0, 1, held_gain / gain)
+        self._correct(steps[-1].outputs[0], Correction(held_shift - shift * factor, factor))
+
+    def _narrow_shift(self, layer: FusedLayer, gain: Array, shift: Array, plain: Constant) -> Array:
+        """Round and limit a shift. A single one is not rounded, unless an activation follows."""
+        if shift.size > 1 or any(node.op in ("Relu", "Clip") for node in layer.nodes):
+            shift = plain.round(np.atleast_1d(shift)).reshape(shift.shape)
+        data = self._data_grid(layer)
+        if data is None or plain.bits == WIDE_BITS or not gain.any():
+            return shift
+        most = _SHIFT_STEPS * data.step * float(np.abs(gain).max())
+        if self.rules.steps == "shifted":
+            most *= 2  # The true step may be that much coarser, and the shift would then fit.
+        return np.asarray(np.clip(shift, -most, most))
+
+    def _correct(self, tensor: Tensor, correction: Correction) -> None:
+        offset, factor = correction
+        is_finite = np.isfinite(offset).all() and np.isfinite(factor).all()
+        if is_finite and (offset.any() or (factor != 1).any()):
+            self.rounding.corrections[tensor.name] = correction
+
+    def _data_grid(self, layer: FusedLayer) -> Grid | None:
+        return self.grids.get(layer.inputs[0]) if layer.inputs else None
 
     def _is_never_negative(self, node: Node) -> bool:
         if node.op == "Clip":
@@ -104,18 +168,34 @@ class _Scheme:
         if maker.op == "Softmax" and rules.fixed_softmax_step:
             return self._softmax_grid(maker)
         if maker.op == "Clip" and all(map(math.isfinite, _bounds(maker))):
-            return self._grid(tensor, *_bounds(maker))
+            return self._clip_grid(tensor, *_bounds(maker))
         if rules.ranges == "extremes":
             low, high = self.calibration.extremes(tensor.name)
         else:
             low, high = self.calibration.mean(tensor.name, rules.ranges == "trimmed-mean")
-        reader = tensor.sole_consumer
-        if reader in self.network.nodes and reader and reader.op in rules.input_ranges:
-            least, most = rules.input_ranges[reader.op]
+        for least, most in self._input_ranges(tensor):
             low, high = (min(max(end, least), most) for end in (low, high))
         is_shifted = rules.steps == "shifted" or self._has_plain_kernel(tensor)
         is_shifted = is_shifted and maker.op not in SQUASHING  # A table gives those any step.
         return self._grid(tensor, low, high, _SHIFT_LOSS if is_shifted else 1)
+
+    def _clip_grid(self, tensor: Tensor, low: float, high: float) -> Grid:
+        """Lay the levels over a Clip's bounds, which widen if the sums have a coarser step."""
+        grid = self._grid(tensor, low, high)
+        excess = self.accumulators.get(tensor, 0) / grid.step
+        if not 1 < excess < math.inf:
+            return grid
+        self.rounding.open_clips.add(tensor.name)
+        factor = 2.0 ** math.ceil(math.log2(excess))
+        return Grid(grid.step * factor, grid.low * factor, grid.high * factor)
+
+    def _input_ranges(self, tensor: Tensor) -> Iterator[tuple[float, float]]:
+        """Yield the ranges to which its readers narrow a tensor, for all other readers too."""
+        for layer in self.network.computing_from(tensor):
+            # A Sigmoid that is part of a fused SiLU narrows nothing.
+            is_alone = all(node is layer.main or node.op in KEEP_VALUES for node in layer.nodes)
+            if is_alone and layer.main.op in self.rules.input_ranges:
+                yield self.rules.input_ranges[layer.main.op]
 
     def _softmax_grid(self, softmax: Node) -> Grid:
         bits = self.network.bits(softmax.outputs[0])
@@ -145,16 +225,19 @@ class _Scheme:
     def _has_zero_point(self, tensor: Tensor) -> bool:
         if not self.rules.zero_points or self._has_plain_kernel(tensor):
             return False
-        return not any(self._is_plain(node) for node, _ in readers(tensor, KEEP_VALUES))
+        return not any(map(self._is_plain, self.network.computing_from(tensor)))
 
     def _has_plain_kernel(self, tensor: Tensor) -> bool:
         layer = self.network.making(tensor)
-        return layer is not None and self._is_plain(layer.main)
+        return layer is not None and self._is_plain(layer)
 
-    def _is_plain(self, node: Node) -> bool:
-        """Tell whether a node takes and gives no zero point, and scales only by shifting."""
-        has_weights = node.op == "MatMul" and node.inputs[1].fixed
-        return node.op in self.rules.without_zero_point and not has_weights
+    def _is_plain(self, layer: FusedLayer) -> bool:
+        """Tell whether a layer takes and gives no zero point, and scales only by shifting."""
+        if layer.kind == "reshape":
+            return False
+        op = "BatchNormalization" if affine_steps(layer) else layer.main.op
+        has_weights = op == "MatMul" and layer.main.inputs[1].fixed
+        return op in self.rules.without_zero_point and not has_weights
 
 
 def _bounds(clip: Node) -> tuple[float, float]:

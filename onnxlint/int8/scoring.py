@@ -15,8 +15,9 @@ from onnxlint.emulation.probes import Feed
 from onnxlint.emulation.side_by_side import side_by_side
 from onnxlint.int8.parts import Labels
 from onnxlint.int8.rounding import Rounding, WithoutStoredSteps
-from onnxlint.model.graph import Tensor
-from onnxlint.model.ort.interpreter import Interpreter
+from onnxlint.int8.saturation import all_logits
+from onnxlint.model.graph import Node, Tensor
+from onnxlint.model.ort.interpreter import Interpreter, Values
 from onnxlint.model.weights import Array
 
 CLEAN_DB = 99.0
@@ -46,12 +47,19 @@ class Sums(NamedTuple):
         return Sums(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
 
     @property
+    def mean(self) -> float:
+        return self.total / self.values
+
+    @property
+    def variance(self) -> float:
+        return self.squares / self.values - self.mean**2
+
+    @property
     def signal_db(self) -> float | None:
         """The signal, or None if the exact values vary too little to have one."""
         if self.values < _FEWEST_VALUES:
             return None
-        mean = self.total / self.values
-        spread = self.squares - self.total * mean
+        spread = self.squares - self.total * self.mean
         if spread <= _FLOAT_NOISE**2 * self.squares:
             return None
         if self.squared_error == 0:
@@ -86,18 +94,43 @@ class Scores:
 
     tensors: dict[str, Sums] = field(default_factory=dict)
     parts: dict[Part, Sums] = field(default_factory=dict)
+    logits: dict[str, Sums] = field(default_factory=dict)
+    """The logits before they are stored, since clipping the largest of them does no harm."""
 
     def add(self, other: "Scores") -> None:
         for name, sums in other.tensors.items():
             self.tensors[name] = sums.plus(self.tensors.get(name, Sums()))
         for part, sums in other.parts.items():
             self.parts[part] = sums.plus(self.parts.get(part, Sums()))
+        for name, sums in other.logits.items():
+            self.logits[name] = sums.plus(self.logits.get(name, Sums()))
+
+
+class _KeepingLogits:
+    """A Rounding that also keeps the latest node's logits as they were computed."""
+
+    def __init__(self, rounding: Rounding, logits: set[Tensor]) -> None:
+        self._rounding, self._logits = rounding, logits
+        self.computed: dict[Tensor, Array] = {}
+
+    def round_operands(self, node: Node, operands: Values) -> Values:
+        return self._rounding.round_operands(node, operands)
+
+    def round_results(self, node: Node, results: Values) -> Values:
+        pairs = zip(node.outputs, results, strict=True)
+        self.computed = {
+            tensor: self._rounding.corrected(tensor.name, value)
+            for tensor, value in pairs
+            if tensor in self._logits
+        }
+        return self._rounding.round_results(node, results)
 
 
 def score(interpreter: Interpreter, feed: Feed, rounding: Rounding, budget_factor: float) -> Scores:
     """Run one feed with and without rounding, and compare the two."""
     scores, labels = Scores(), Labels(interpreter)
-    steps = side_by_side(interpreter, feed, rounding, budget_factor, WithoutStoredSteps())
+    device = _KeepingLogits(rounding, all_logits(interpreter.graph))
+    steps = side_by_side(interpreter, feed, device, budget_factor, WithoutStoredSteps())
     for exact, rounded in steps:
         labels.follow(exact)
         for position, value in enumerate(exact.results):
@@ -112,8 +145,9 @@ def score(interpreter: Interpreter, feed: Feed, rounding: Rounding, budget_facto
             elif held.shape != value.shape:
                 continue
             else:
-                stride = value.size // _MOST_INNER_VALUES | 1
-                scores.tensors[tensor.name] = _sums(value.ravel()[::stride], held.ravel()[::stride])
+                scores.tensors[tensor.name] = _thinned_sums(value, held)
+                if tensor in device.computed:
+                    scores.logits[tensor.name] = _thinned_sums(value, device.computed[tensor])
             if tensor.is_output and held.shape == value.shape:
                 scores.parts.update(_parts(tensor, value, held, labels))
     return scores
@@ -133,6 +167,11 @@ def _parts(
     if exact.ndim and 1 < exact.shape[-1] <= _MOST_COLUMNS:
         for column in range(exact.shape[-1]):
             yield Part(output.name, column=column), _sums(exact[..., column], held[..., column])
+
+
+def _thinned_sums(exact: Array, held: Array) -> Sums:
+    stride = exact.size // _MOST_INNER_VALUES | 1
+    return _sums(exact.ravel()[::stride], held.ravel()[::stride])
 
 
 def _sums(exact: Array, held: Array) -> Sums:

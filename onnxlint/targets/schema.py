@@ -74,6 +74,8 @@ class WeightClipping(_Strict, kw_only=True):
     above: Annotated[float, Meta(ge=0)] = 0
     """Smaller peaks are left alone. This is the figure at 8 bits."""
     times_median: Annotated[float, Meta(gt=0)] = 16
+    stretches: bool = False
+    """Whether a clipped constant that is no kernel is scaled up to its former range."""
     off: bool = False
 
 
@@ -93,6 +95,9 @@ class Int8Rules(_Strict, kw_only=True):
     weight_scales: Literal["tensor", "channel"] = "tensor"
     weight_clipping: WeightClipping | None = None
     narrow_bias: bool = False
+    rounded_bias: bool = False
+    narrow_shifts: bool = False
+    clips_by_saturating: bool = False
     narrow_indices: list[str] = []
     change_width: list[str] = []
     wide_tensors_option: str = ""

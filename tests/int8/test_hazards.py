@@ -58,7 +58,7 @@ LIMITS = [
     ("wide-softmax", wide_softmax, 512, 1024),
     ("index", arg_max, 256, 257),
     ("fraction", sine, 127, 128),
-    ("offset", offset, 255, 256),
+    ("offset", offset, 31, 32),
     ("loud-channel", loud_channel, 63.0, 64.0),
     ("large-bias", large_bias, 400, 420),
     ("clipped-constant", sparse, 15, 16),
@@ -78,6 +78,14 @@ def test_the_options_of_a_finding_cure_it(kind, build, safe, harmful):
     assert found.options
     assert all(f"-O {name}={value}" in found.help for name, value in found.options.items())
     assert causes(build(harmful), options=found.options) == []
+
+
+def test_an_offset_for_each_value_has_no_narrow_shift_and_starts_later():
+    def build(size):
+        return network("t = Tanh (f) y = Add (t, size)", size=np.full((1, 8, 8, 8), float(size)))
+
+    assert causes(build(255)) == []
+    assert causes(build(256)) == ["offset"]
 
 
 def test_a_join_is_an_error_only_where_every_score_becomes_zero():

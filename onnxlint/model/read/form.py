@@ -7,6 +7,9 @@ import onnx
 from onnxlint.model.build import domain_of, opsets_of
 from onnxlint.model.graph import Node
 
+NEWEST_IR_VERSION: int = onnx.IR_VERSION
+"""The installed checker refuses a later one, though the user's may be newer."""
+
 
 @dataclass(frozen=True)
 class FileForm:
@@ -18,6 +21,8 @@ class FileForm:
     unimported_domains: tuple[str, ...] = ()
     outputs_without_rank: tuple[str, ...] = ()
     """The outputs that are declared as tensors, but with no shape at all."""
+    outputs_without_type: tuple[str, ...] = ()
+    """The outputs that have only a name, or are tensors with no element type."""
 
 
 def form_of(model: onnx.ModelProto) -> FileForm:
@@ -43,7 +48,35 @@ def form_of(model: onnx.ModelProto) -> FileForm:
             for info in model.graph.output
             if info.type.HasField("tensor_type") and not info.type.tensor_type.HasField("shape")
         ),
+        outputs_without_type=tuple(info.name for info in model.graph.output if _is_untyped(info)),
     )
+
+
+def _is_untyped(info: onnx.ValueInfoProto) -> bool:
+    if info.type.HasField("tensor_type"):
+        return not info.type.tensor_type.HasField("elem_type")
+    return info.type.WhichOneof("value") is None
+
+
+def header_complaint(model: onnx.ModelProto) -> str | None:
+    """Say what ONNX's checker has against a model apart from its nodes, outputs and weights.
+
+    That leaves its IR version, its metadata, its graph's name, and how its inputs and
+    initializers are declared.
+    """
+    header = onnx.ModelProto(
+        ir_version=min(model.ir_version, NEWEST_IR_VERSION),
+        opset_import=model.opset_import,
+        metadata_props=model.metadata_props,
+        graph=onnx.GraphProto(name=model.graph.name, input=model.graph.input),
+    )
+    for tensor in model.graph.initializer:
+        header.graph.initializer.add(name=tensor.name, data_type=onnx.TensorProto.FLOAT, dims=[0])
+    try:
+        onnx.checker.check_model(header)
+    except (onnx.checker.ValidationError, UnicodeDecodeError) as error:
+        return _first_line(error)
+    return None
 
 
 def checker_complaint(node: Node) -> str | None:
@@ -60,5 +93,9 @@ def checker_complaint(node: Node) -> str | None:
     try:
         onnx.checker.check_node(proto, context)
     except (onnx.checker.ValidationError, UnicodeDecodeError) as error:
-        return str(error).partition("\n")[0][:120].rstrip(". ")
+        return _first_line(error)
     return None
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0][:120].rstrip(". ")

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from onnxlint.model.graph import Graph, Node
 from onnxlint.model.model import Model
+from onnxlint.model.read.form import NEWEST_IR_VERSION, header_complaint
 from onnxlint.targets.judge import judge_of
 from onnxlint.targets.reason import Reason
 from onnxlint.targets.target import Target
@@ -16,6 +18,7 @@ from onnxlint.vendors.coreml.converter_graph import (
     symbolic_readers,
     with_lowered_types,
 )
+from onnxlint.vendors.coreml.converter_ranks import with_lowered_ranks
 from onnxlint.vendors.coreml.facts import CoreMlFacts
 from onnxlint.vendors.coreml.measures import MEASURES
 from onnxlint.vendors.placement import Placement, Reasons, one_subgraph
@@ -25,7 +28,11 @@ def place(model: Model, target: Target) -> Placement:
     graph = model.graph.resolved
     nodes = nodes_to_convert(graph)
     reasons = _judge(nodes, model, target)
-    remarks = [*_unusable_inputs(graph, target), *_unusable_file(model, target)]
+    remarks = [
+        *_unusable_inputs(graph, target),
+        *_unusable_file(model, target),
+        *_unusable_header(model, target),
+    ]
     converts = not remarks and not any(why.blocks for own in reasons.values() for why in own)
     running = [node for node in nodes if not node.outputs[0].folds] if converts else []
     precision = target.options["compute_precision"]
@@ -35,7 +42,7 @@ def place(model: Model, target: Target) -> Placement:
         (lambda _: []) if remarks else one_subgraph(graph),
         precision.upper(),
         remarks,
-        neural_engine.eligibility(running, target),
+        _eligibility(running, target),
         in_fp16=precision == "fp16",
         toolchain=CoreMlFacts.of(target).converter.value,
     )
@@ -57,6 +64,13 @@ def _judge(nodes: list[Node], model: Model, target: Target) -> Reasons:
         if own:
             reasons[node] = own
     return reasons
+
+
+def _eligibility(nodes: list[Node], target: Target) -> Reasons:
+    """Judge the nodes for the Neural Engine, at the ranks that they have in the ML program."""
+    lowered = with_lowered_ranks(nodes, _highest_rank(target))
+    reasons = neural_engine.eligibility(list(lowered.values()), target)
+    return {node: reasons[copy] for node, copy in lowered.items() if copy in reasons}
 
 
 def _highest_rank(target: Target) -> float:
@@ -105,7 +119,27 @@ def _unusable_file(model: Model, target: Target) -> Iterator[Reason]:
     if form.outputs_without_rank:
         message = f"output {form.outputs_without_rank[0]} is declared without a shape; {checker}"
         yield _failure(target, "output-rank", message, "run shape inference, and save the model")
+    if form.outputs_without_type:
+        message = f"output {form.outputs_without_type[0]} is declared without a type; {checker}"
+        yield _failure(target, "output-type", message, "run shape inference, and save the model")
     sparse = (item.values.name for item in model.graph.model.graph.sparse_initializer)
     if used := [name for name in sparse if model.graph.tensors[name].consumers]:
         message = f"{used[0]} is a sparse initializer, which onnx2coreml does not read"
         yield _failure(target, "sparse", message, "store it as a dense tensor")
+
+
+def _unusable_header(model: Model, target: Target) -> Iterator[Reason]:
+    """Yield what ONNX's checker has against the versions, names and inputs of the model."""
+    checker = "ONNX's checker, which onnx2coreml runs first,"
+    if model.ir_version > NEWEST_IR_VERSION:
+        message = (
+            f"{checker} may not know IR version {model.ir_version}; "
+            f"the installed one stops at {NEWEST_IR_VERSION}"
+        )
+        reason = _failure(target, "ir-version", message, "export at a lower IR version")
+        yield replace(reason, certain=False)
+    if any(tensor.shape is None for tensor in model.graph.inputs):
+        return  # That is reported as a dynamic shape.
+    if complaint := header_complaint(model.source):
+        message = f"{checker} refuses the file: {complaint}"
+        yield _failure(target, "header", message, "correct that, and run onnx.checker.check_model")

@@ -64,7 +64,6 @@ NEURAL_ENGINE = [
     # The provider refuses these first, so they reach the Neural Engine only through the converter.
     *on(
         "m5",
-        case("rank", X, "a = Reshape(x, s) y = Flatten(a)", "int64[(5|6)] s = {1,1,1,(|1,)64,64}"),
         case("Conv.kernel-depth", "float16[1,1,32,4,4] x", "y = Conv(x, w)", "float16[1,1,(16|17),1,1] w = {...}"),
         case("TopK.plan", "float[2,4] x", "y(|, i) = (Gather|TopK)(x, k)", "int64[1] k = {1}"),
         options=CONVERTED,

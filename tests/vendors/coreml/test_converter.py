@@ -2,13 +2,17 @@ import onnx
 import pytest
 
 from tests.support import findings, lint, parse
-from tests.vendors.coreml.support import graph
+from tests.vendors.coreml.support import graph, with_output_types
 
 X = "float[2,4] x"
 
 
-def convert(text, **options):
-    return lint(text, "apple-ane", options={"route": "onnx2coreml", **options}, static=True)
+def convert(model, **options):
+    return convert_as_written(with_output_types(model), **options)
+
+
+def convert_as_written(model, **options):
+    return lint(model, "apple-ane", options={"route": "onnx2coreml", **options}, static=True)
 
 
 def test_float32_is_converted_and_eligible():
@@ -106,3 +110,56 @@ def test_another_output_shape_is_an_error_in_a_model_that_runs():
     (found,) = findings(result, "changed-values")
     assert (result.runs, found.severity) == (True, "error")
     assert "gives [1, 3], where ONNX gives [2, 3]" in found.message
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda model: model.graph.output[0].ClearField("type"), "y is declared without a type"),
+        (
+            lambda model: model.graph.output[0].type.tensor_type.ClearField("elem_type"),
+            "y is declared without a type",
+        ),
+        (lambda model: model.graph.ClearField("name"), "'name' of 'graph'"),
+        (lambda model: setattr(model, "ir_version", 3), "not in graph input"),
+        (lambda model: model.metadata_props.add(key="author"), "duplicate keys"),
+        (lambda model: model.graph.input.add(name="w"), "'type' of 'value_info'"),
+    ],
+)
+def test_it_refuses_what_the_checker_refuses_outside_the_nodes(spoil, words):
+    model = parse(f"g ({X}) => (float[2,4] y) <float[4] w = {{...}}> {{ y = Add(x, w) }}")
+    model.metadata_props.add(key="author")
+    assert convert(model).runs is True
+    spoil(model)
+    with pytest.raises(onnx.checker.ValidationError):
+        onnx.checker.check_model(model)
+    result = convert_as_written(model)
+    assert result.runs is False
+    assert words in result.failing()[0].message
+
+
+def test_an_ir_version_that_the_checker_may_not_know_is_left_open():
+    text = graph(X, "y = Relu(x)")
+    assert convert(parse(text, ir_version=onnx.IR_VERSION)).runs is True
+    assert convert(parse(text, ir_version=onnx.IR_VERSION + 1)).runs is None
+
+
+@pytest.mark.parametrize(
+    ("side", "middle", "eligible"),
+    [
+        (3, "b = Identity(a)", 3),
+        (3, "b = Transpose<perm=[0,1,4,2,5,3]>(a)", 3),
+        (3, "b = Transpose<perm=[5,4,3,2,1,0]>(a)", 3),
+        # The last two axes merge into one of 16,384 values, and then into a longer one.
+        (128, "b = Transpose<perm=[0,1,3,2,4,5]>(a)", 3),
+        (129, "b = Transpose<perm=[0,1,3,2,4,5]>(a)", 2),
+        (129, "b = Transpose<perm=[0,1,4,2,5,3]>(a)", 3),
+        (129, "t = Transpose<perm=[0,1,2,3,5,4]>(a) b = Transpose<perm=[0,1,3,2,5,4]>(t)", 3),
+    ],
+)
+def test_a_chain_at_rank_6_is_judged_at_the_shapes_that_it_is_given(side, middle, eligible):
+    shapes = f"int64[6] six = {{2,2,2,2,{side},{side}}}, int64[4] four = {{4,4,{side},{side}}}"
+    nodes = f"a = Reshape(x, six) {middle} y = Reshape(b, four)"
+    result = convert(graph(f"float[2,8,{side},{side}] x", nodes, shapes))
+    assert (result.runs, result.eligible.nodes) == (True, eligible)
+    assert not findings(result, "reshape-kernel-risk")

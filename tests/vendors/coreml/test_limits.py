@@ -6,11 +6,13 @@ import pytest
 
 from onnxlint.targets import catalogue
 from onnxlint.targets.target import load_target
+from onnxlint.vendors.coreml.neural_engine import eligibility
 from tests.installed import skip_before_opset
+from tests.support import read
 from tests.vendors.coreml import converter_rows, provider_rows
 from tests.vendors.coreml.device_rows import CONVERTED, CONVERTER, NEURAL_ENGINE
 from tests.vendors.coreml.rows import case, under
-from tests.vendors.coreml.support import ML, NN, place
+from tests.vendors.coreml.support import ML, NN, causes, place
 
 ADD = "float[2] x", "y = Add(x, x)"
 FLOAT32 = CONVERTED | {"compute_precision": "fp32"}
@@ -22,6 +24,8 @@ OPTION_ROWS = [
     (CONVERTED, *under(FLOAT32, case("float32", *ADD), gate="ane")),
     (NN, *under(NO_ENGINE, case("units", *ADD), gate="ane")),
 ]
+# The provider refuses a higher rank first, and the converter refuses it or merges its axes.
+(RANK_ROW,) = under(NN, case("rank", "float[(|2,)2,2,2,2,2] x", "y = Relu(x)"), gate="ane")
 
 
 def name_of(row):
@@ -47,6 +51,12 @@ def test_both_sides_of_a_limit(row):
 def test_both_sides_of_a_limit_on_the_options(within, row):
     assert replace(row, options=within).within() == []
     assert certain_causes(row, row.beyond()) == {row.cause}
+
+
+@pytest.mark.parametrize(("side", "expected"), [(1, set()), (2, {"ane.rank"})])
+def test_both_sides_of_the_neural_engine_s_own_rank(side, expected):
+    text, _ = RANK_ROW.side(side)
+    assert causes(eligibility(read(text).graph.nodes, load_target("apple-ane"))) == expected
 
 
 def test_the_neural_engine_changes_eligibility_and_not_the_partition():
@@ -89,7 +99,7 @@ def test_every_limit_has_a_row():
     files = catalogue.lineage(catalogue.find("apple-ane-m5"))
     groups = [group for file in files for group in groups_in(file)]
     tested = set()
-    for row in [*ROWS, *(row for _, row in OPTION_ROWS)]:
+    for row in [*ROWS, RANK_ROW, *(row for _, row in OPTION_ROWS)]:
         kind, _, name = row.cause.rpartition(".")
         kinds = {kind}.union(*(ops for ops, shared in groups if kind in ops and name in shared))
         for *place_in_profile, limit in limits_of(load_target(row.target, row.options)):

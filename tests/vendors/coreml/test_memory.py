@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support import findings, lint, messages
-from tests.vendors.coreml.support import graph
+from tests.vendors.coreml.support import graph, with_output_types
 
 
 def relus(shape):
@@ -43,7 +43,7 @@ def test_large_operands_are_only_slower(chip, rows, severities):
 def test_model_size(columns, rules):
     nodes = "w = ConstantOfShape(s) y = MatMul(x, w)"
     text = graph("float[1,16384] x", nodes, f"int64[2] s = {{16384,{columns}}}")
-    result = run(text, route="onnx2coreml", compute_precision="fp32")
+    result = run(with_output_types(text), route="onnx2coreml", compute_precision="fp32")
     assert [
         f.rule for f in result.findings if f.rule in ("core-ml-capacity", "memory-budget")
     ] == rules

@@ -4,7 +4,7 @@ ONNX Runtime has to be started in a child process, so it is asked only about unu
 gets each as a model of its own, for which it creates a session and runs nothing.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import onnx
 
@@ -51,7 +51,7 @@ def missing_kernels(model: Model, nodes: Iterable[Node]) -> list[tuple[list[Node
             groups.setdefault((node.kind, *types, *attributes), []).append(node)
     if not groups:
         return []
-    models = [_alone(group[0], model) for group in groups.values()]
+    models = [alone(group[0], model) for group in groups.values()]
     answers = session.run(_create_sessions, models, seconds=SECONDS)
     return [(group, why) for group, why in zip(groups.values(), answers, strict=True) if why]
 
@@ -83,21 +83,23 @@ def _can_be_asked_about(node: Node) -> bool:
     return is_defined and is_typed and not node.bodies
 
 
-def _alone(node: Node, model: Model) -> bytes:
-    """Build a model of this one node, whose operands are all inputs."""
+def alone(node: Node, model: Model, constants: Sequence[onnx.TensorProto] = ()) -> bytes:
+    """Build a model of this one node. Its operands are inputs, unless they are in `constants`."""
     helper = onnx.helper
+    stored = {constant.name for constant in constants}
     inputs = [
         helper.make_tensor_value_info(tensor.name, dtypes.CODES[tensor.dtype or ""], tensor.shape)
         for tensor in dict.fromkeys(node.inputs)
+        if tensor.name not in stored
     ]
     outputs = [onnx.ValueInfoProto(name=tensor.name) for tensor in node.outputs]
     opsets = {"": model.opsets.get("", session.OLDEST_OPSET), node.domain: node.opset}
-    alone = helper.make_model(
-        helper.make_graph([node.proto], "node", inputs, outputs),
+    proto = helper.make_model(
+        helper.make_graph([node.proto], "node", inputs, outputs, constants),
         opset_imports=[helper.make_opsetid(*entry) for entry in opsets.items()],
         ir_version=session.IR_VERSION,
     )
-    return alone.SerializeToString()
+    return proto.SerializeToString()
 
 
 def _create_sessions(models: list[bytes]) -> list[str]:

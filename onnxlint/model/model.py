@@ -62,6 +62,8 @@ class Model:
     """The names of the inputs' dynamic sizes, before any was pinned."""
     form: FileForm = field(default_factory=FileForm)
     """How the file was written, which matters to a strict converter."""
+    stale_source: ModelProto | None = None
+    """`source` as it was with the file's wrong shapes, if the file has any."""
     _stamps: Mapping[Path, str] = field(default_factory=dict)
     _unpinned: ModelProto | None = None
     """The model before `--shape` or `--dim` changed it."""
@@ -117,6 +119,7 @@ class Model:
                 pinned=False,
                 stale_shapes=inference.stale,
                 mistyped=inference.mistyped,
+                stale_source=inference.stale_source,
                 _unpinned=None,
             )
 
@@ -178,6 +181,7 @@ class Model:
             stale_shapes=[],
             mistyped=[],
             form=FileForm(),
+            stale_source=None,
             _unpinned=None,
             _compiled={},
         )
@@ -235,6 +239,7 @@ def read_model(
         input_names=names,
         dim_names=dim_names,
         form=form,
+        stale_source=inference.stale_source,
         _stamps=file.storage.stamps,
         _unpinned=unpinned if pinned else None,
     )

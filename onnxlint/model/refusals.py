@@ -68,13 +68,17 @@ def load_conflict(model: Model) -> Conflict | None:
 
 def _load_conflict(model: Model) -> Conflict | None:
     nodes = list(model.graph.walk())
+    has_bodies = any(node.bodies for node in nodes)
+    source = model.source
+    # The loader forgives most wrong shapes in a file, but not those of a body's inputs.
+    if has_bodies and model.stale_shapes and model.stale_source:
+        source = model.stale_source
     # ONNX's own inference cannot vouch for ops that it does not define.
-    if all(node.schema.since is not None for node in nodes) and not strict_error(model.source):
+    if all(node.schema.since is not None for node in nodes) and not strict_error(source):
         return None
-    error = session.run(_load, model.source.SerializeToString(), seconds=SECONDS)
+    error = session.run(_load, source.SerializeToString(), seconds=SECONDS)
     if not _GRAPH_ERROR.search(error) or "external" in error.lower():
         return None
-    has_bodies = any(node.bodies for node in nodes)
     if model.pinned and has_bodies and "ShapeInferenceError" in error:
         return None  # A branch for other sizes loads in the file itself, where they are dynamic.
     names = set(re.findall(r"[Nn]ode[ :,]+\(?([^\s,()]+)", error))

@@ -24,6 +24,8 @@ class Schema:
     attribute_types: dict[str, int] = field(default_factory=dict)
     required_attributes: frozenset[str] = frozenset()
     required_inputs: tuple[int, ...] = ()
+    repeats_input: bool = False
+    """Whether it takes any number of like inputs, as Concat does. None of them is optional."""
     input_counts: range = range(2**31)
     output_counts: range = range(2**31)
     defaults: dict[str, Any] = field(default_factory=dict)
@@ -42,6 +44,7 @@ def schema_of(domain: str, op: str, opset: int) -> Schema:
     attributes = native.attributes
     attribute_types = {name: int(item.type) for name, item in attributes.items()}  # type: ignore[call-overload]
     single = defs.OpSchema.FormalParameterOption.Single
+    variadic = defs.OpSchema.FormalParameterOption.Variadic
     return Schema(
         native=native,
         since=native.since_version,
@@ -51,6 +54,9 @@ def schema_of(domain: str, op: str, opset: int) -> Schema:
         required_attributes=frozenset(name for name, item in attributes.items() if item.required),
         required_inputs=tuple(
             index for index, formal in enumerate(native.inputs) if formal.option == single
+        ),
+        repeats_input=any(
+            formal.option == variadic and formal.is_homogeneous for formal in native.inputs
         ),
         input_counts=range(native.min_input, native.max_input + 1),
         output_counts=range(native.min_output, native.max_output + 1),

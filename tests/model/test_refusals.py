@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import pytest
 
+from onnxlint.errors import ModelError
 from onnxlint.model import cpu_kernels
 from onnxlint.model.ort import session
 from tests.fuzz.refusals import runtime_error
@@ -40,6 +41,13 @@ FAULTS = {
         "float[3]", "int64[1,1] i = {@}, float[1] u = {1}", "ScatterND (x, i, u)", 2, 3,
     ),
     "top-k": ("float[3]", "int64[1] k = {@}", "TopK (x, k)", 3, 4),
+    "unsqueeze": ("float[3]", "int64[@] a = {0}", "Unsqueeze (x, a)", "1", "1,1"),
+    "pad": ("float[3]", "int64[2] p = {-1, @}", "Pad (x, p)", -1, -3),
+    "resize": (IMAGE, "int64[4] s = {1, 4, 3, @}", 'Resize (x, "", "", s)', 1, 0),
+    "range": ("float[3]", "float a = {0}, float b = {4}, float d = {@}", "Range (a, b, d)", 1, 0),
+    "einsum": ("float[2,3]", "float[@] w = {...}", 'Einsum <equation = "...j,j"> (x, w)', 1, 2),
+    "lengths": ("float[3,2]", "int64[2] n = {1, @}", "ReverseSequence (x, n)", 3, 4),
+    "loss": ("float[2,3]", "int64[2] c = {0, @}", "SoftmaxCrossEntropyLoss (x, c)", 2, 3),
     "forbidden-type": ("@[3]", "int64 unused = {0}", "Softsign (x)", "float", "int32"),
     "no-kernel": ("@[3]", "int64 unused = {0}", "Softsign (x)", "float16", "double"),
     "refused-attribute": (IMAGE, "int64 unused = {0}", "LRN <size = @> (x)", 3, 2),
@@ -113,6 +121,31 @@ def test_a_conflict_in_a_loop_counts_if_it_makes_a_trip(trips, runs):
             on = Identity (go)  z = Gather (a, i) }}> (n, yes, x) }}""")
     assert _really_runs(model) is runs
     assert lint(model, "tidl-am69a", static=True).runs is runs
+
+
+@pytest.mark.parametrize(("length", "runs"), [(5, True), (2, False)])
+def test_a_split_needs_room_for_its_last_part(length, runs):
+    text = f"g (float[{length}] x) => (y) {{ y, b, c, d, e = Split <num_outputs = 5> (x) }}"
+    model = parse(text, opset=18)
+    assert _really_runs(model) is runs
+    assert lint(model, "tidl-am69a", static=True).runs is runs
+
+
+@pytest.mark.parametrize(("declared", "runs"), [("[2]", True), ("[2,1]", False)])
+def test_a_wrong_shape_on_the_input_of_a_body_stops_the_loader(declared, runs):
+    model = parse(f"""g (float[3,2] x) => (y) {{
+        y = Scan <num_scan_inputs = 1,
+                  body = b (float{declared} row) => (float[] z) {{ z = Relu (row) }}> (x) }}""")
+    assert _really_runs(model) is runs
+    assert lint(model, "tidl-am69a", static=True).runs is runs
+
+
+@pytest.mark.parametrize(
+    "call", ['Einsum <equation = "i->i"> ("")', 'Sum (x, "")', 'Concat <axis = 0> ("", x)']
+)
+def test_an_op_with_any_number_of_inputs_takes_no_blank_one(call):
+    with pytest.raises(ModelError, match=r"'y' has an input with an empty name$"):
+        read(f"g (float[2] x) => (y) {{ y = {call} }}")
 
 
 def test_a_usual_model_does_not_start_onnx_runtime(monkeypatch):

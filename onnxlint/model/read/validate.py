@@ -82,6 +82,8 @@ class _Validator:
             )
         if "" in reads and not all(reads[index] for index in schema.required_inputs):
             raise self.misfit(node, "omits an input that it needs")
+        if "" in reads and schema.repeats_input:
+            raise self.misfit(node, "has an input with an empty name")
         if not any(node.output):
             raise self.misfit(node, "has no output")
         missing = schema.required_attributes

@@ -88,10 +88,26 @@ def _normalisation(node: Node) -> str | None:
     return _channels(node, scale.size) if scale.rank == 1 and node.inputs[0].rank > 2 else None
 
 
+def _einsum(node: Node) -> str | None:
+    """Check that each letter of the equation stands for one size, apart from sizes of 1."""
+    terms = node.get("equation").replace(" ", "").partition("->")[0].split(",")
+    sizes: dict[str, int] = {}
+    for term, tensor in zip(terms, node.inputs, strict=False):
+        before, _, after = term.partition("...")
+        shape = tensor.shape or ()
+        leading = zip(before, shape, strict=False)
+        trailing = zip(reversed(after), reversed(shape), strict=False)
+        for letter, size in (*leading, *trailing):
+            if isinstance(size, int) and size != 1 and sizes.setdefault(letter, size) != size:
+                return f"its index {letter!r} has both the sizes {sizes[letter]} and {size}"
+    return None
+
+
 _CHECKS = {
     "BatchNormalization": _normalisation,
     "Conv": _conv,
     "ConvTranspose": lambda node: _channels(node, node.inputs[1].dim(0)),
+    "Einsum": _einsum,
     "InstanceNormalization": _normalisation,
     "Reshape": _reshape,
 }

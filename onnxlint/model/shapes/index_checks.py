@@ -4,6 +4,7 @@ Each check yields what ONNX Runtime's kernel refuses, and raises UnknownError wh
 not say.
 """
 
+import math
 from collections.abc import Iterator
 
 from onnxlint.model import parameters
@@ -103,12 +104,18 @@ def _pad(node: Node) -> Iterator[str]:
     for axis, before, after in zip(axes, pads, pads[len(axes) :], strict=False):
         if node.get("mode") == "reflect" and max(before, after) >= data.dim(axis):
             yield f"a reflection of {max(before, after)} is too wide for axis {axis} of {data.type}"
+        if before + after < 0 and data.dim(axis) + before + after < 0:
+            yield f"its pads cut {-before - after} values from axis {axis} of {data.type}"
 
 
 def _resize(node: Node) -> Iterator[str]:
     if node.op == "Resize":
         yield from _unknown_word(node, "mode", "nearest", "linear", "cubic")
     data, scales = node.inputs[0], node.get("scales")
+    if not scales and (sizes := node.operand("sizes")) and data.size:
+        least = int(sizes.value.min(initial=1))
+        if least < 1 and node.get("keep_aspect_ratio_policy") != "not_smaller":
+            yield f"it has the size {least}, and sizes must be above 0"
     if not scales or not isinstance(scales, tuple):
         return
     if len(scales) != len(node.get("axes") or range(data.rank)):
@@ -129,6 +136,20 @@ def _split(node: Node) -> Iterator[str]:
     data, sizes, axis = node.inputs[0], node.get("split"), node.get("axis")
     if isinstance(sizes, tuple) and sizes and (min(sizes) < 0 or sum(sizes) != data.dim(axis)):
         yield f"axis {axis} of {data.type} cannot be split into {list(sizes)[:12]}"
+    if (count := node.attributes.get("num_outputs", 0)) > 0:
+        part = math.ceil(data.dim(axis) / count)
+        if part * (count - 1) > data.dim(axis):
+            yield f"axis {axis} of {data.type} is too short for {count - 1} parts of {part}"
+
+
+def _unsqueeze(node: Node) -> Iterator[str]:
+    if (axes := node.operand("axes")) and axes.rank > 1:
+        yield f"its axes are {axes.type}, and must have at most one dimension"
+
+
+def _range(node: Node) -> Iterator[str]:
+    if not node.inputs[2].value.all():
+        yield "its delta is 0"
 
 
 def _blocks(node: Node) -> Iterator[str]:
@@ -224,6 +245,7 @@ INDEX_CHECKS: dict[str, Check] = {
     "Mod": _modulo,
     "NonMaxSuppression": _suppression,
     "Pad": _pad,
+    "Range": _range,
     "Reshape": lambda node: _not_a_list(node, "shape"),
     "ReverseSequence": _reverse_sequence,
     "RoiAlign": _roi_align,
@@ -232,4 +254,5 @@ INDEX_CHECKS: dict[str, Check] = {
     "Squeeze": lambda node: _not_a_list(node, "axes"),
     "TopK": _top_k,
     "Transpose": _transpose,
+    "Unsqueeze": _unsqueeze,
 }

@@ -44,6 +44,8 @@ class Inference:
     stale: list[StaleShape] = field(default_factory=list)
     mistyped: list[tuple[str, str, str]] = field(default_factory=list)
     """Tensors whose stored element type is wrong, with that type and the right one."""
+    stale_source: onnx.ModelProto | None = None
+    """The model with its stored shapes, if `stale` has some that `source` therefore lacks."""
 
 
 def infer(model: onnx.ModelProto) -> Inference:
@@ -72,6 +74,8 @@ def _infer_despite(complaint: str, model: onnx.ModelProto) -> Inference:
             found.stale.append(StaleShape(name, old.shape, new.shape))
         if new.dtype and old.dtype and new.dtype != old.dtype:
             found.mistyped.append((name, old.dtype, new.dtype))
+    if found.stale:
+        found.stale_source = model
     if found.stale or found.mistyped:
         return found
     failing_op = re.search(r"op_type:(\w+)", complaint)

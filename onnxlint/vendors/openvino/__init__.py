@@ -8,7 +8,7 @@ from onnxlint.model.model import Model
 from onnxlint.targets.reason import Reason
 from onnxlint.targets.target import Target
 from onnxlint.vendors.contract import Vendor
-from onnxlint.vendors.openvino import gates, old_releases, partition
+from onnxlint.vendors.openvino import gates, mixed_types, old_releases, partition
 from onnxlint.vendors.openvino.checks import CHECKS, MEASURES
 from onnxlint.vendors.openvino.facts import OpenVinoFacts
 from onnxlint.vendors.openvino.memory.budget import oversized, plan_memory
@@ -25,8 +25,9 @@ def place(model: Model, target: Target) -> Placement:
     """Decide where each node runs, and why."""
     graph, device = model.graph.resolved, target.options["device"]
     found = gates.node_reasons(graph, target, _extensions(model, target))
-    for node, reason in (*oversized(graph, target), *old_releases.driver_notes(graph, target)):
-        found.setdefault(node, []).append(reason)
+    for find in (oversized, old_releases.driver_notes, mixed_types.before_periodic):
+        for node, reason in find(graph, target):
+            found.setdefault(node, []).append(reason)
     reasons = {node: [_under_device(one, target) for one in own] for node, own in found.items()}
     if device == "ORT":
         remarks = list(map(_naming_the_runtime, load_failures(model, target)))
@@ -38,6 +39,7 @@ def place(model: Model, target: Target) -> Placement:
         remarks = [*version_failures(model, target), *gates.model_reasons(graph, target)]
         cut = _through_openvino(graph, device, reasons)
     remarks += [*old_releases.too_old(target), *_dynamic_note(model, target)]
+    remarks += old_releases.unknown_ops(target)
     return Placement(
         graph,
         {node: reasons[node] for node in graph.nodes if node in reasons},

@@ -12,7 +12,7 @@ from onnxlint.targets.judge import Check
 from onnxlint.targets.measures import Measure
 from onnxlint.targets.schema import Limit
 from onnxlint.targets.target import Target
-from onnxlint.vendors.openvino import factors, frontend, kernels, patterns, ranks
+from onnxlint.vendors.openvino import factors, frontend, kernels, mixed_types, patterns, ranks
 from onnxlint.vendors.openvino.facts import OpenVinoFacts
 
 WIDE_INTEGERS = ("int64", "uint64", "uint32")
@@ -191,6 +191,7 @@ def _reduced_count(node: Node) -> int:
 MEASURES: dict[str, Measure] = {
     **frontend.MEASURES,
     **kernels.MEASURES,
+    **mixed_types.MEASURES,
     "gives-model-output": lambda node: node.outputs[0].is_output,
     "matrix-count": lambda node: math.prod(node.inputs[1].dims[:-2]),
     "operand-count": lambda node: len(node.operands),

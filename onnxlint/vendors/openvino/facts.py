@@ -74,6 +74,10 @@ class OpenVinoFacts(Facts, kw_only=True):
     """The ops in which a huge constant means "no bound", and still does as an int32."""
     never_folded: Fact[list[str]]
     """The ops that reach the plugin even when all their inputs are constant."""
+    fail_before_periodic: Fact[list[str]] | None = None
+    """The ops that fail to compile in FP16 if a Sin or a Cos depends on their float32 result."""
+    op_list_from: Fact[str] | None = None
+    """The later release whose ops this one is given. No model is then known to run."""
     pool_extension: Fact[str]
     """The OpenCL extension that pooling needs and old drivers lack, or empty if there is none."""
     pool_extension_cured_in: Fact[str]

@@ -18,6 +18,7 @@ _ABSORBS_ACTIVATION = frozenset({
     "Mul", "Neg", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "Resize", "ReverseSequence",
     "ScatterElements", "ScatterND", "Slice", "SpaceToDepth", "Split", "Sub", "Transpose",
 })  # fmt: skip
+_ELEMENTWISE = frozenset({"Add", "Div", "Max", "Min", "Mod", "Mul", "Neg", "Sub"})
 _KEEPS_LAYOUT = patterns.ACTIVATIONS | {"Softmax", "Pad", "Add", "Sub", "Mul", "Div"}
 
 
@@ -43,6 +44,18 @@ def _is_absorbed(data: Tensor) -> bool:
                 return False
         data = source.inputs[0]
     return False
+
+
+def _joins_arithmetic(node: Node) -> bool:
+    """Tell whether an activation fuses into the elementwise arithmetic before it."""
+    data = node.inputs[0]
+    while data.sole_consumer and data.producer and patterns.is_view(data.producer):
+        data = data.producer.inputs[0]
+    source = data.producer
+    if source is None or data.sole_consumer is None or source.kind not in _ELEMENTWISE:
+        return False
+    # The Sub of two variables was seen to build.
+    return source.kind != "Sub" or any(operand.fixed for operand in source.inputs)
 
 
 def _is_sole_reader_of_input(node: Node) -> bool:
@@ -136,6 +149,8 @@ def _broadcasts_when_shifted(resized: Tensor, other: Tensor) -> bool:
 
 
 MEASURES: dict[str, Measure] = {
+    "absorbed": lambda node: _is_absorbed(node.inputs[0]),
+    "joins-arithmetic": _joins_arithmetic,
     "sole-reader-of-input": _is_sole_reader_of_input,
     "stores-result": _stores_result,
     "vector-kernel": _gets_vector_kernel,

@@ -29,6 +29,23 @@ def too_old(target: Target) -> Iterator[Reason]:
         )
 
 
+def unknown_ops(target: Target) -> Iterator[Reason]:
+    """Leave it open whether the model runs, on a release whose own list of ops is not known."""
+    later = OpenVinoFacts.of(target).op_list_from
+    if later and later.value:
+        toolchain, release = target.profile.toolchain, target.asked_release or target.release
+        yield Reason(
+            "unchecked",
+            "op-list",
+            f"it is not known which ops {toolchain} {release} takes; "
+            f"the model was judged by those of {later.value}, which has more",
+            "fails",
+            f"compile it once on that release, or use {toolchain} {later.value} or later",
+            later.source,
+            certain=False,
+        )
+
+
 def driver_notes(graph: Graph, target: Target) -> Iterator[tuple[Node, Reason]]:
     """Note each pool that needs an extension which old drivers lack.
 

@@ -28,7 +28,7 @@ def test_both_sides_of_a_limit(pair):
         lint(pair.model(side), f"intel-gen9@{pair.release}", options=pair.options, static=True)
         for side in ("good", "bad")
     )
-    assert (good.runs, good.failing()) == (True, [])
+    assert (good.runs, good.failing()) == (None if pair.release == "2019.1" else True, [])
     assert bad.runs is not pair.stops
     assert (pair.reported_as or pair.cause) in {found.cause for found in bad.findings}
     if pair.stops:
@@ -77,7 +77,8 @@ def test_every_limit_has_a_row():
         ("Transpose(x)", 7, "2022.3", False),
         ("Transpose(x)", 7, "2023.3", True),
         ("Transpose(x)", 5, "2019.1", False),
-        ("Transpose(x)", 5, "2020.3", True),
+        ("Transpose(x)", 5, "2020.3", None),
+        ("Transpose(x)", 5, "2022.3", True),
         ("Mish(x)", 4, "2023.3", False),
         ("Mish(x)", 4, "2024.6", True),
     ],
@@ -114,6 +115,31 @@ def test_dynamic_inputs_need_2023(release, runs):
     assert lint(model, f"intel-igpu@{release}", static=True).runs is runs
 
 
+@pytest.mark.parametrize(
+    ("release", "runs"), [("2019.1", None), ("2020.3", None), ("2021.4", None), ("2022.3", True)]
+)
+def test_no_model_is_known_to_run_on_a_release_without_its_own_ops(release, runs):
+    result = lint("g (float[4] x) => (float[4] y) { y = Relu(x) }", f"intel-gen9@{release}")
+    warnings = [found.message for found in result.failing("warning")]
+    assert result.runs is runs
+    assert any(f"which ops OpenVINO {release} takes" in text for text in warnings) is (runs is None)
+
+
+@pytest.mark.parametrize(
+    ("release", "options", "runs"),
+    [
+        ("2026.5", {}, False),
+        ("2026.5", {"device": "HETERO"}, False),
+        ("2026.5", {"device": "AUTO"}, True),
+        ("2026.5", {"precision": "f32"}, True),
+        ("2026.4", {}, True),
+    ],
+)
+def test_where_a_later_sin_breaks_an_activation(release, options, runs):
+    model = "g (float[2,4] x) => (float[2,4] y) { a = HardSigmoid(x) y = Sin(a) }"
+    assert lint(model, f"intel-igpu@{release}", options=options, static=True).runs is runs
+
+
 def test_a_pixel_shuffle_on_2019_gives_the_reported_counts_once():
     result = lint(SHUFFLE, "intel-gen9@2019.1", static=True)
     [found] = findings(result, "reshape-kernel-risk")
@@ -127,7 +153,7 @@ def test_a_pixel_shuffle_on_2019_gives_the_reported_counts_once():
 def test_a_pool_in_a_blocked_network_needs_a_driver_extension_on_2020(count, release, noted):
     pool = "y = MaxPool<kernel_shape=[3,3], strides=[2,2], ceil_mode=1>(last)"
     result = lint(convolutions(count, 16, tail=pool), f"intel-gen9@{release}", static=True)
-    assert result.runs
+    assert result.runs is not False
     assert len(messages(result, "pooling-kernel-risk")) == noted
 
 

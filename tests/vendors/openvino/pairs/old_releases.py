@@ -40,6 +40,8 @@ OLD_RELEASES = [
     type_pair("compile.type", "t = Transpose(x)", "float16", "float8e5m2", "2,4", release="2025.4"),
     type_pair("compile.Sign.integers", "t = Sign(x)", "float", "int32", release="2025.4"),
     Pair("compile.Abs.type", "$[4] x", "y = Abs(x)", "int32", "int16", "$[] y", release="2025.4"),
+    Pair("compile.Abs.type", "int16[4] x", "a = $ y = Abs(a)", "Add(x, x)", "Identity(x)",
+         "int16[] y", release="2026.4"),
     type_pair("compile.Mod.type", "t = Mod<fmod=1>(x, x)", "int32", "uint8", release="2025.4"),
     Pair("compile.Max.type", "$[4] x, $[4] u", "y = Max(x, u)", "int32", "uint8", "$[] y",
          release="2025.4"),

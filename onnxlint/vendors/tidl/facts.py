@@ -32,7 +32,7 @@ FaultName = Literal[
     "pow-operand", "slice-outer-axis", "pooled-conv-shape", "resize-in-steps",
     "resize-align-corners", "softmax-old-axis", "norm-after-unsigned", "clip-open",
     "shared-member", "layernorm-look-alike", "gelu-look-alike", "norm-margin", "concat-outer-axes",
-    "block-as-batch", "large-batch", "topk-indices-leave", "topk-arithmetic",
+    "block-as-batch", "large-batch", "topk-indices-leave", "topk-arithmetic", "softmax-pair",
 ]  # fmt: skip
 
 

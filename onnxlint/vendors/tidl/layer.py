@@ -68,6 +68,11 @@ class TidlLayer(FusedLayer):
         first = self.nodes[0]
         return (variables(first) or first.inputs)[0]
 
+    @property
+    def changes_nothing(self) -> bool:
+        """Whether it only repeats its input, so that TIDL drops it in a late pass."""
+        return self.role in ("reshape", "copy") and self.data.shape == self.output.shape
+
 
 def layer_for(node: Node) -> TidlLayer:
     """Make the layer that the importer starts with for one node."""

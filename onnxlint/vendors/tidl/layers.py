@@ -76,6 +76,12 @@ class TidlLayers(Layers[TidlLayer]):
         constants = sum(len(layer.constant_layers) for layer in self)
         return self.count + len(self.conversions) + constants
 
+    def original_of(self, tensor: Tensor) -> Tensor:
+        """Follow a tensor back through the layers that change nothing."""
+        while (maker := self.making(tensor)) and maker.changes_nothing:
+            tensor = maker.data
+        return tensor
+
     def feeding(self, layer: TidlLayer) -> TidlLayer | None:
         """Return the layer that computes this one's data, if no other node needs that tensor."""
         data = layer.data

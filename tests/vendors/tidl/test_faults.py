@@ -12,9 +12,11 @@ from tests.vendors.tidl.models import MEASURED, place
 WEIGHTS = {
     "w1": (4, 4, 1, 1), "w2": (4, 4, 2, 2), "w3": (4, 4, 3, 3), "w4": (4, 4, 4, 4),
     "d1": (4, 1, 1, 1), "d3": (4, 1, 3, 3), "channel": (4, 1, 1), "row": (8,),
+    "matrix": (8, 8),
 }  # fmt: skip
 NUMBERS = {"zero": 0, "one": 1, "two": 2, "six": 6, "half": 0.5, "root": 1.4142135}
 LISTS = {
+    "four": [4, 4, 4, 8],
     "i0": [0], "i1": [1], "i2": [2], "i3": [3], "i4": [4], "rows": [1, 4, 8, 1],
     "whole": [1, 4, 8, 8], "around": [0, 0, 1, 1, 0, 0, 1, 1], "after": [0, 0, 0, 0, 0, 0, 1, 1],
     "columns": [0, 0, 0, 2, 0, 0, 0, 2], "both": [0, 0, 1, 2, 0, 0, 1, 2],
@@ -24,6 +26,7 @@ TABLE = "float[1,8,4]"
 SAME = "<pads = [1,1,1,1]>"
 HALVE = "<strides = [2,2]>"
 POOL = "<kernel_shape = [3,3], strides = [2,2]>"
+AFTER_CONV = "c = Conv(x, w1)  t = {}  y = Concat <axis = 3> (t, t)"
 SILU = "s = Sigmoid(x)  m = Mul(x, s)"
 
 
@@ -210,6 +213,10 @@ MODELS = {name: tuple(map(text, pair)) for name, pair in ROWS.items()} | {
         text("c = Conv(x, w1)  y = DepthToSpace <blocksize = 2> (c)", f"float[{batch},4,8,8]")
         for batch in (2, 3)
     ],
+    "softmax-pair": [
+        text("s = Softmax <axis = -1> (x)  y = Softmax <axis = -1> (s)", f"float[{rows},8]")
+        for rows in (2, 1)
+    ],
     "large-batch": [text("y = Conv(x, w1)", f"float[{batch},4,2,2]") for batch in (128, 127)],
     "topk-indices-leave": [
         text("v, y = TopK(x, i2)", result="int64"), text("y, i = TopK(x, i2)")
@@ -371,8 +378,16 @@ def test_a_norm_needs_one_margin_on_both_sides(nodes, is_wrong):
         ("c = Conv(x, w1)  t = Tanh(x)  y = Concat <axis = 3> (t, c)", []),
         ("t = Softsign(x)  c = Conv(x, w1)  y = Concat <axis = 3> (t, t)", ["concat-outer-axes"]),
         ("y = DepthToSpace <blocksize = 2> (x)", []),
+        (AFTER_CONV.format("Softmax <axis = -1> (c)"), ["concat-outer-axes"]),
+        (AFTER_CONV.format("Softmax <axis = 2> (c)"), []),
+        (AFTER_CONV.format("MatMul(c, matrix)"), ["concat-outer-axes"]),
+        (AFTER_CONV.format("MatMul(c, c)"), []),
         ("c = Conv(x, w1)  y = SpaceToDepth <blocksize = 4> (c)", ["block-as-batch"]),
         ("c = Conv(x, w1)  y = SpaceToDepth <blocksize = 2> (c)", []),
+        (
+            "c = Conv(x, w1)  r = Reshape(c, four)  y = SpaceToDepth <blocksize = 2> (r)",
+            ["block-as-batch"],
+        ),
     ],
 )
 def test_a_conv_moves_the_batch_of_the_layers_around_it(nodes, expected):

@@ -13,12 +13,12 @@ from onnxlint.analysis.reach import entering
 from onnxlint.errors import UnknownError
 from onnxlint.model.graph import Node, Tensor
 from onnxlint.model.op_sets import RESHAPES
-from onnxlint.model.parameters import permutation
+from onnxlint.model.parameters import axis_from_end, permutation
 from onnxlint.vendors.tidl.facts import TidlFacts
 from onnxlint.vendors.tidl.faults.subgraph import Hit, Subgraph
 from onnxlint.vendors.tidl.layer import CHANNEL_AXIS
 from onnxlint.vendors.tidl.layers import PREQUANTISED, is_patch_embedding
-from onnxlint.vendors.tidl.operands import variables
+from onnxlint.vendors.tidl.operands import variables, weights
 
 _FOLDING = "advanced_options:enable_shape_folding"
 _MODE = "advanced_options:inference_mode"
@@ -30,6 +30,7 @@ _NEED_BATCH_FIRST = (
 )  # fmt: skip
 _MAKE_A_GROUP = (*_NEED_BATCH_FIRST, "ReduceMax", "ReduceMin")
 _FIRST_OF_SIX_AXES = -6
+_THIRD_OF_SIX_AXES = -4
 
 _Batch = tuple[int, int]
 """The first long axis of a tensor, counted from the end, and its size."""
@@ -120,31 +121,52 @@ def _group_from(
     group: set[Node] = set()
     pending = list(starts)
     while pending:
-        node = pending.pop()
+        node = _merged_into(pending.pop(), subgraph)
         if node in group or node in taken or node not in subgraph.inside:
             continue
         with suppress(UnknownError):
-            if _keeps(node, batch) and not _is_too_long(node, subgraph):
+            if _keeps(node, batch, subgraph) and not _is_too_long(node, subgraph):
                 group.add(node)
                 if node.op not in _BLOCK_MOVES:  # Its Transpose has another batch.
                     pending += node.consumers
     return group
 
 
-def _keeps(node: Node, batch: _Batch) -> bool:
+def _merged_into(node: Node, subgraph: Subgraph) -> Node:
+    """Return the block move whose own first Reshape takes in this one, or else the node itself."""
+    if node.op not in RESHAPES or node not in subgraph.inside:
+        return node
+    reader = subgraph.layer_of(node).output.sole_consumer
+    return reader if reader and reader.op in _BLOCK_MOVES and reader in subgraph.inside else node
+
+
+def _keeps(node: Node, batch: _Batch, subgraph: Subgraph) -> bool:
     """Tell whether TIDL believes that a node takes a batch and hands it on."""
-    if any(_batch_of(tensor) != batch for tensor in variables(node)):
-        return False
     axis, size = batch
+    # These two begin with a Reshape to six axes. TIDL looks at the third, which is not the batch.
+    if node.op == "DepthToSpace":
+        return axis == _THIRD_OF_SIX_AXES and node.get("blocksize") == size
+    if node.op == "SpaceToDepth":
+        return axis == _THIRD_OF_SIX_AXES and node.outputs[0].dim(-2) == size
+    if node.op in RESHAPES:  # A run of them is one layer.
+        layer = subgraph.layer_of(node)
+        reshaped = layer.output
+        has_batch = reshaped.rank >= -axis and reshaped.dim(axis) == size
+        return has_batch and _batch_of(layer.data) == batch
+    if any(_batch_of(tensor) != batch for tensor in variables(node)) or _merges_rows(node):
+        return False
     output = node.outputs[0]
-    if node.op in RESHAPES:
-        return output.rank >= -axis and output.dim(axis) == size
     if node.op == "Transpose":
         position, order = output.rank + axis, permutation(node)
         return order[position] == position and all(other < position for other in order[:position])
-    # These two begin with a Reshape to six axes. TIDL looks at the third, which is not the batch.
-    if node.op == "DepthToSpace":
-        return bool(node.get("blocksize") == size)
-    if node.op == "SpaceToDepth":
-        return output.dim(-2) == size
     return node.op != "TopK"
+
+
+def _merges_rows(node: Node) -> bool:
+    """Tell whether TIDL runs a node on one matrix, into which it merges the batch."""
+    if node.op == "Softmax":
+        return axis_from_end(node) == -1
+    if node.op != "MatMul" or len(weights(node)) != 1:
+        return False
+    long_axes = [size for size in weights(node)[0].dims if size > 1]
+    return len(long_axes) <= 2 and variables(node)[0].dim(CHANNEL_AXIS) > 1

@@ -25,22 +25,15 @@ def _norm_between_margins(node: Node, subgraph: Subgraph) -> Hit | None:
 
 def _margin(tensor: Tensor, subgraph: Subgraph) -> tuple[int, int]:
     """Give the rows and the columns that are stored around a tensor."""
-    while (maker := subgraph.layers.making(tensor)) and _is_dropped(maker):
-        tensor = maker.data
     needed: list[tuple[int, ...]] = [_NO_MARGIN]
-    pending = [tensor]
+    pending = [subgraph.layers.original_of(tensor)]
     while pending:
         for layer in subgraph.layers.reading(pending.pop()):
-            if _is_dropped(layer):
+            if layer.changes_nothing:
                 pending.append(layer.output)
             else:
                 needed.append(_needed_by(layer))
     return max(rows for rows, _ in needed), max(columns for _, columns in needed)
-
-
-def _is_dropped(layer: TidlLayer) -> bool:
-    """Tell whether a layer changes nothing, so that TIDL stores its input and output as one."""
-    return layer.role in ("reshape", "copy") and layer.data.shape == layer.output.shape
 
 
 def _needed_by(layer: TidlLayer) -> tuple[int, ...]:

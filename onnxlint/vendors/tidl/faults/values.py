@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from onnxlint.model.graph import Node
-from onnxlint.model.parameters import resize_scales
+from onnxlint.model.parameters import axis_from_end, resize_scales
 from onnxlint.model.weights import Array
 from onnxlint.vendors.tidl.faults.failures import sliced_axes
 from onnxlint.vendors.tidl.faults.signs import clip_bounds, is_unsigned
@@ -139,6 +139,16 @@ def _softmax_of_flattened_axes(softmax: Node, subgraph: Subgraph) -> Hit | None:
     return None if math.prod(dims[meant:]) == dims[taken] else Hit("softmax-old-axis", [softmax])
 
 
+def _softmax_pair(second: Node, subgraph: Subgraph) -> Hit | None:
+    """Find two Softmaxes of several rows in a run. TIDL builds the second for a wrong shape."""
+    data = second.inputs[0]
+    first = subgraph.layers.making(subgraph.layers.original_of(data))
+    if first is None or first.main.op != "Softmax" or data.size == data.dim(-1):
+        return None
+    pair = [first.main, second]
+    return Hit("softmax-pair", pair) if all(axis_from_end(one) == -1 for one in pair) else None
+
+
 CONDITIONS: dict[Condition, tuple[str, ...]] = {
     _constant_first: ("Div", "Sub"),
     _gate_of_other_part: ("Sigmoid",),
@@ -149,4 +159,5 @@ CONDITIONS: dict[Condition, tuple[str, ...]] = {
     _slice_of_outer_axis: ("Slice", "Split"),
     _resize: ("Resize", "Upsample"),
     _softmax_of_flattened_axes: ("Softmax",),
+    _softmax_pair: ("Softmax",),
 }

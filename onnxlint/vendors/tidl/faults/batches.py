@@ -41,11 +41,7 @@ def of_batches(subgraph: Subgraph) -> Iterator[Hit]:
     options = subgraph.target.options
     if options.get(_FOLDING) or options.get(_MODE) == _ONE_ITEM_PER_CORE:
         return  # Other passes then place the batch.
-    suspects = [
-        node
-        for node in subgraph.nodes
-        if node.op in ("Concat", *_BLOCK_MOVES, *_NEED_BATCH_FIRST) and _batch_of(node.outputs[0])
-    ]
+    suspects = [node for node in subgraph.nodes if _is_suspect(node)]
     grouped = _grouped_nodes(subgraph) if suspects else set()
     for node in suspects:
         with suppress(UnknownError):
@@ -57,6 +53,12 @@ def of_batches(subgraph: Subgraph) -> Iterator[Hit]:
                     yield Hit("block-as-batch", [node])
             elif _is_too_long(node, subgraph) and _is_kept(node, subgraph):
                 yield Hit("large-batch", [node])
+
+
+def _is_suspect(node: Node) -> bool:
+    if node.op in _BLOCK_MOVES:  # The batch may be that from before a Reshape.
+        return True
+    return node.op in ("Concat", *_NEED_BATCH_FIRST) and _batch_of(node.outputs[0]) is not None
 
 
 def _has_outer_axes(concat: Node, *, is_grouped: bool, subgraph: Subgraph) -> bool:

@@ -28,8 +28,11 @@ _SESSION_COST = 2**14
 """What creating one session counts as, in elements. It bounds the number of trials."""
 _MEMORY = 2**31
 
-_NEVER_TRIED = EXACT_INFERENCE | {"NonMaxSuppression"}
-"""Inference is exact for the first. The last takes quadratic time on made-up boxes."""
+_CHECKED_STATICALLY = EXACT_INFERENCE | {
+    "Cast", "ConstantOfShape", "Equal", "Gelu", "GreaterOrEqual", "LessOrEqual", "Mod", "Xor",
+}  # fmt: skip
+_NEVER_TRIED = _CHECKED_STATICALLY | {"NonMaxSuppression"}
+"""NonMaxSuppression takes quadratic time on made-up boxes."""
 _PARAMETER_OPS = frozenset({"Dropout", "MelWeightMatrix", "OneHot", "Range", "Resize", "Upsample"})
 """These have float operands that are sizes or ratios, and not data."""
 _INDEX_OPERANDS = ("I", "batch_indices", "indices", "labels", "target")
@@ -102,9 +105,8 @@ def _trial_of(node: Node, model: Model) -> _Trial:
 def _harmless_value(tensor: Tensor, node: Node) -> int:
     """Choose a value that the node is sure to take in this operand, or raise UnknownError."""
     if tensor.dtype in _DATA_TYPES and (node.op not in _PARAMETER_OPS or tensor.rank > 1):
-        # A zero point is often required to be 0, and a scale or a divisor must not be.
-        may_be_zero_point = tensor.dtype in ("int8", "uint8") and node.op != "Mod"
-        return 0 if may_be_zero_point else 1
+        # A zero point is often required to be 0, and a scale must not be.
+        return 0 if tensor.dtype in ("int8", "uint8") else 1
     if any(node.operand(name) is tensor for name in _INDEX_OPERANDS):
         return 0
     # ONNX's first operand holds the data, unless it is a count or a shape, which is no matrix.

@@ -45,6 +45,8 @@ FAULTS = {
     "pad": ("float[3]", "int64[2] p = {-1, @}", "Pad (x, p)", -1, -3),
     "resize": (IMAGE, "int64[4] s = {1, 4, 3, @}", 'Resize (x, "", "", s)', 1, 0),
     "range": ("float[3]", "float a = {0}, float b = {4}, float d = {@}", "Range (a, b, d)", 1, 0),
+    "modulo": ("int32[3]", "int32 d = {@}", "Mod (x, d)", 2, 0),
+    "global-pool": ("float[@]", "int64 unused = {0}", "GlobalMaxPool (x)", "1,2,3", "2,3"),
     "einsum": ("float[2,3]", "float[@] w = {...}", 'Einsum <equation = "...j,j"> (x, w)', 1, 2),
     "lengths": ("float[3,2]", "int64[2] n = {1, @}", "ReverseSequence (x, n)", 3, 4),
     "loss": ("float[2,3]", "int64[2] c = {0, @}", "SoftmaxCrossEntropyLoss (x, c)", 2, 3),
@@ -78,7 +80,8 @@ def test_runs_is_what_onnx_runtime_does(fault, right):
     options = {"advanced_options:prequantized_model": int(fault == "quantise")}
     assert lint(model, "tidl-am69a", options=options, static=True).runs is right
     if fault != "refused-attribute":  # Core ML takes that node, so no CPU kernel is made.
-        is_open = IS_RUNTIME_OLD and fault == "no-kernel" and not right  # 1.32 may have gained it.
+        # The kernels of 1.32 may differ from the installed ones.
+        is_open = IS_RUNTIME_OLD and fault in ("no-kernel", "lengths", "loss") and not right
         assert lint(model, "apple-ane", static=True).runs is (None if is_open else right)
 
 

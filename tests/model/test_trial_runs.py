@@ -16,7 +16,7 @@ def refusals(inputs, nodes, constants="int64 unused = {0}"):
 @pytest.mark.parametrize(("width", "runs"), [(2, True), (3, False)])
 def test_a_refusal_stops_the_model(width, runs):
     text = f"g (float[1,1,2,2] x, int64[1,1,2,{width}] i) => (y) {{ {UNPOOL} }}"
-    result = lint(text, "apple-ane", static=True)
+    result = lint(text, "tidl-am69a", static=True)
     assert result.runs is runs
     assert [found.nodes for found in findings(result, "missing-kernel")] == (
         [] if runs else [["y"]]

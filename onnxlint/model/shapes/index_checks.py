@@ -147,6 +147,11 @@ def _unsqueeze(node: Node) -> Iterator[str]:
         yield f"its axes are {axes.type}, and must have at most one dimension"
 
 
+def _global_pool(node: Node) -> Iterator[str]:
+    if node.inputs[0].rank < 3:
+        yield f"{node.inputs[0].type} has no axis to pool after the batch and the channels"
+
+
 def _range(node: Node) -> Iterator[str]:
     if not node.inputs[2].value.all():
         yield "its delta is 0"
@@ -201,6 +206,7 @@ def _transpose(node: Node) -> Iterator[str]:
 def _modulo(node: Node) -> Iterator[str]:
     if "float" in (node.inputs[0].dtype or "") and node.opset < 28 and not node.get("fmod"):
         yield "it takes floats only with fmod=1"
+    yield from _integer_division(node)
 
 
 def _roi_align(node: Node) -> Iterator[str]:
@@ -233,6 +239,7 @@ INDEX_CHECKS: dict[str, Check] = {
     **dict.fromkeys(("GatherElements", "Scatter", "ScatterElements"), _by_element),
     **dict.fromkeys(("GatherND", "ScatterND"), _by_coordinates),
     **dict.fromkeys(("DepthToSpace", "SpaceToDepth"), _blocks),
+    **dict.fromkeys(("GlobalAveragePool", "GlobalLpPool", "GlobalMaxPool"), _global_pool),
     **dict.fromkeys(("Resize", "Upsample"), _resize),
     **dict.fromkeys(REDUCTIONS, _reduction),
     "AffineGrid": _affine_grid,

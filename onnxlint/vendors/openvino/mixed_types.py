@@ -44,14 +44,23 @@ def _float_producers(node: Node) -> Iterator[Node]:
             yield tensor.producer
 
 
-def _fixes_shape_of_output(node: Node) -> bool:
-    """Tell whether a node makes a static output of the model from a dynamic tensor."""
+def _gives_static_bool(node: Node) -> bool:
+    """Tell whether a node makes a static bool output of the model from a dynamic tensor."""
     result = node.outputs[0]
     if not result.static or all(tensor.static or tensor.shape is None for tensor in node.inputs):
         return False
     while result.sole_consumer and result.sole_consumer.kind == "Identity":
         result = result.sole_consumer.outputs[0]
-    return result.is_output
+    if not result.is_output or node.outputs[0].dtype != "bool":
+        return False
+    # After a dynamic ConvTranspose, such an output was seen to run.
+    return all(source.kind != "ConvTranspose" for source in reach([node], _dynamic_producers))
+
+
+def _dynamic_producers(node: Node) -> Iterator[Node]:
+    for tensor in node.inputs:
+        if tensor.producer and not tensor.static:
+            yield tensor.producer
 
 
 def _is_cast_to_integers(node: Node) -> bool:
@@ -76,5 +85,5 @@ def _condition_is_one_branch(node: Node) -> bool:
 MEASURES: dict[str, Measure] = {
     "cast-to-integers": _is_cast_to_integers,
     "condition-is-one-branch": _condition_is_one_branch,
-    "fixes-shape-of-output": _fixes_shape_of_output,
+    "gives-static-bool": _gives_static_bool,
 }

@@ -125,6 +125,11 @@ def is_asymmetric(target: Target) -> bool:
     return target.options.get(SCALE_TYPE) == ASYMMETRIC or bool(target.options[PREQUANTISED])
 
 
+def has_firmware(target: Target, version: str) -> bool:
+    """Tell whether the firmware is this version or later, as it is unless an option says not."""
+    return bool((target.options.get(_FIRMWARE) or version) >= version)
+
+
 def prefolds(target: Target) -> bool:
     """Tell whether TIDL folds an affine step into the Conv after it, as it does by default."""
     return target.options.get(PREFOLD) != 0 and not is_asymmetric(target)
@@ -143,7 +148,7 @@ def _merge_quantisers(layers: TidlLayers) -> None:
 
 def _merge_patterns(layers: TidlLayers, target: Target) -> None:
     """Make one layer of each written-out layer norm, GELU and SiLU."""
-    has_silu = (target.options.get(_FIRMWARE) or _FIRMWARE_WITH_SILU) >= _FIRMWARE_WITH_SILU
+    has_silu = has_firmware(target, _FIRMWARE_WITH_SILU)
     may_halve_first = "gelu-halved-first" in TidlFacts.of(target).pattern_rules.value
     for layer in layers:
         first = layer.main

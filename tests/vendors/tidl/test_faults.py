@@ -226,7 +226,7 @@ MODELS = {name: tuple(map(text, pair)) for name, pair in ROWS.items()} | {
         for use in ("j = Add(i, i1)  y = Gather <axis = 1> (x, j)", "y = Gather <axis = 1> (x, i)")
     ],
 }  # fmt: skip
-TESTED_APART = {"softmax-old-axis", "layernorm-opset18", "qdq-split"}
+TESTED_APART = {"gelu-old-firmware", "softmax-old-axis", "layernorm-opset18", "qdq-split"}
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -329,6 +329,14 @@ def test_a_cured_fold_still_shifts_the_padding():
 )
 def test_a_gelu_is_fused_by_its_outline(nodes, is_wrong):
     assert list(faults(text(nodes))) == (["gelu-look-alike"] if is_wrong else [])
+
+
+@pytest.mark.parametrize(
+    ("firmware", "expected"), [("10_00_08_00", ["gelu-old-firmware"]), ("10_01_04_00", [])]
+)
+def test_a_gelu_is_halved_twice_for_old_firmware(firmware, expected):
+    options = {"advanced_options:c7x_firmware_version": firmware}
+    assert list(faults(text(gelu()), options=options)) == expected
 
 
 def test_only_the_newest_release_fuses_a_gelu_that_is_halved_first():

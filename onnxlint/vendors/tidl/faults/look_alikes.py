@@ -9,10 +9,12 @@ from onnxlint.model.parameters import axes_from_end
 from onnxlint.model.weights import Array
 from onnxlint.vendors.tidl.faults.subgraph import Condition, Hit, Subgraph
 from onnxlint.vendors.tidl.layer import layer_for, scale_and_offset
+from onnxlint.vendors.tidl.layers import has_firmware
 from onnxlint.vendors.tidl.operands import weights
 from onnxlint.vendors.tidl.outlines import gelu_product
 from onnxlint.vendors.tidl.patterns import same_data
 
+_FIRMWARE_WITH_WHOLE_GELU = "10_01_04_00"
 _TOLERANCE = 0.004
 """A constant that is off by less than one step of 8 bits counts as right, as 1.41 for sqrt(2)."""
 
@@ -49,6 +51,8 @@ def _fused_gelu(erf: Node, subgraph: Subgraph) -> Hit | None:
         return None
     if _has_shared_member(members):
         return Hit("shared-member", members)
+    if not has_firmware(subgraph.target, _FIRMWARE_WITH_WHOLE_GELU):
+        return Hit("gelu-old-firmware", members)
     return None if _is_gelu(members) else Hit("gelu-look-alike", members)
 
 

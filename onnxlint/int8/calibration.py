@@ -9,7 +9,9 @@ import numpy as np
 from onnxlint.emulation.arrays import peak
 from onnxlint.emulation.budget import metered
 from onnxlint.emulation.probes import Feed
-from onnxlint.model.ort.interpreter import INNER_STEPS, Interpreter
+from onnxlint.int8.rounding import Rounding
+from onnxlint.model.graph import Node
+from onnxlint.model.ort.interpreter import INNER_STEPS, Interpreter, Values
 from onnxlint.model.weights import Array
 
 _GROUP = 64
@@ -45,6 +47,25 @@ def record(interpreter: Interpreter, feed: Feed, trimmed: float, budget_factor: 
             if _has_numbers(value):
                 spans[tensor.name] = _span(value, trimmed)
     return Frame(spans, failure)
+
+
+def record_rounded(
+    interpreter: Interpreter, feed: Feed, rounding: Rounding, trimmed: float, budget_factor: float
+) -> dict[str, Span]:
+    """Run one feed with rounding, and keep the span that each result has before it is stored."""
+    spans = {}
+
+    def round_results(node: Node, results: Values) -> Values:
+        for tensor, value in zip(node.outputs, results, strict=True):
+            if tensor.name in rounding.results and _has_numbers(value):
+                spans[tensor.name] = _span(rounding.corrected(tensor.name, value), trimmed)
+        return rounding.round_results(node, results)
+
+    inner_steps = INNER_STEPS * budget_factor
+    steps = interpreter.run(feed, rounding.round_operands, round_results, inner_steps)
+    for _ in metered(steps, budget_factor):
+        pass
+    return spans
 
 
 def _has_numbers(value: object) -> bool:

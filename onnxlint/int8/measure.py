@@ -1,5 +1,6 @@
 """Run the emulation on the user's samples: calibrate on all of them, and then score them."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +11,7 @@ from onnxlint.analysis.flow import made_by
 from onnxlint.emulation.budget import NotProbedError
 from onnxlint.emulation.inputs import SIGNALS
 from onnxlint.emulation.prober import Prober, Stimulus
-from onnxlint.int8.calibration import Calibration, Span, record
+from onnxlint.int8.calibration import Calibration, Span, record, record_rounded
 from onnxlint.int8.graph_hazards import FAINT_SCORE
 from onnxlint.int8.network import Network, origin
 from onnxlint.int8.saturation import is_saturated, logits_of
@@ -24,6 +25,8 @@ HURT_DB = 11.0
 """Below this signal, a part is badly hurt."""
 SOUND_DB = 15.0
 """From this signal on, a part is taken as sound."""
+_NARROW_PASS_DB = 18.0
+"""Between `HURT_DB` and this signal, calibrating again on rounded values may change the class."""
 _MOST_FRAMES = 32
 _FAINT_SHARE = 0.01
 """A sample that spans less than this share of its input's range is too faint."""
@@ -96,23 +99,58 @@ class Emulator:
                 raise NotProbedError(f"{frame.failure} on {sample.name}")
             spans.append(frame.spans)
             self.frames.append(sample)
-        self.calibration = Calibration(spans)
+        self._spans, self.calibration = spans, Calibration(spans)
         self._check_liveliness()
 
     def measure(self, network: Network) -> Measurement:
-        return self._measure(network, self.frames, f"emulating {network.rules.bits} bits on")
+        return self._measure(network, 1, f"emulating {network.rules.bits} bits on", "emulations")
 
     def try_cure(self, network: Network) -> Measurement:
         """Measure other options, on fewer frames if the model is large."""
         macs = compute.total(network.placement.macs) or _TRIAL_MACS
         count = max(2, int(_TRIAL_MACS / macs))
         stride = -(-len(self.frames) // count)
-        return self._measure(network, self.frames[::stride], "trying a cure on", clock="cures")
+        return self._measure(network, stride, "trying a cure on", "cures")
 
-    def _measure(
-        self, network: Network, frames: list[Stimulus], doing: str, clock: str = "emulations"
+    def _measure(self, network: Network, stride: int, doing: str, clock: str) -> Measurement:
+        """Measure on every `stride`th frame. A narrow pass must also survive recalibration."""
+        frames = self.frames[::stride]
+        first = self._score(network, self.calibration, frames, doing, clock)
+        recalibrates = network.rules.recalibrations and not network.has_stored_scales
+        if recalibrates and HURT_DB <= first.signal_db < _NARROW_PASS_DB:
+            with suppress(NotProbedError):  # The time is up, so the first result stands.
+                calibration = self._recalibrate(network, stride, clock)
+                second = self._score(network, calibration, frames, doing, clock)
+                if second.frames == first.frames and second.signal_db < first.signal_db:
+                    return second
+        return first
+
+    def _recalibrate(self, network: Network, stride: int, clock: str) -> Calibration:
+        """Take the ranges from rounded runs. Clipping weakens later tensors, so they shrink."""
+        spans, calibration = list(self._spans), self.calibration
+        for _ in range(network.rules.recalibrations):
+            args = rounding_for(network, calibration), network.rules.outliers, self._factor
+            for index in range(0, len(self.frames), stride):
+                spans[index] = spans[index] | self._prober.run(
+                    record_rounded,
+                    self.frames[index],
+                    *args,
+                    doing="calibrating again on",
+                    clock=clock,
+                    graph=self._graph,
+                )
+            calibration = Calibration(spans)
+        return calibration
+
+    def _score(
+        self,
+        network: Network,
+        calibration: Calibration,
+        frames: list[Stimulus],
+        doing: str,
+        clock: str,
     ) -> Measurement:
-        args = rounding_for(network, self.calibration), self._factor
+        args = rounding_for(network, calibration), self._factor
         scores, done = Scores(), 0
         for frame in frames:
             try:

@@ -89,6 +89,7 @@ class Int8Rules(_Strict, kw_only=True):
     without_zero_point: list[str] = []
     ranges: Literal["extremes", "mean", "trimmed-mean"] = "extremes"
     outliers: Annotated[float, Meta(ge=0, le=0.01)] = 0
+    recalibrations: Annotated[int, Meta(ge=0, le=8)] = 0
     input_ranges: dict[str, tuple[float, float]] = {}
     fixed_softmax_step: bool = False
     wide_softmax_steps: Annotated[int, Meta(ge=0)] = 0

@@ -150,3 +150,21 @@ def test_a_wide_softmax_at_16_bits_cannot_hold_a_large_share(tmp_path, width, is
     model = network(body, side=32, gain=60.0, shape=np.array([1, -1, width]))
     result = lint(model, TIDL, samples=sample(tmp_path, side=32), options={"tensor_bits": 16})
     assert (result.int8.signal_db >= 15) == is_sound
+
+
+@pytest.mark.parametrize(("loudest", "is_narrow"), [(1.5, False), (2.0, True)])
+def test_a_narrow_pass_is_calibrated_again_on_rounded_values(tmp_path, loudest, is_narrow):
+    body = """a = Relu (f) b = Conv (a, w1) c = Relu (b) d = Conv (c, w1) e = Relu (d)
+        g = Conv (e, w1) h = Relu (g) y = Conv (h, w1)"""
+    model = network(body, w1=weights(8, 8, 1, 1))
+    frames = np.random.default_rng(2).normal(0, 1, (4, 1, 3, 8, 8))
+    frames[-1] *= loudest
+    np.savez(tmp_path / "uneven.npz", x=frames)
+
+    def signal(rounds):
+        table = f'[int8]\nsource = "guide"\nranges = "mean"\nrecalibrations = {rounds}\n'
+        npu = profile(tmp_path, table + "zero-points = true\n", f"rounds{rounds}")
+        return lint(model, npu, samples=[tmp_path / "uneven.npz"]).int8.signal_db
+
+    assert (11 <= signal(0) < 18) == is_narrow
+    assert (signal(2) < signal(0)) == is_narrow

@@ -61,7 +61,7 @@ EXEMPT = {
         AT_THE_INTERFACE: """
             com.microsoft::Attention.mask compile.Cast.int4 compile.Cast.int4-in-f32
             compile.MaxPool.only-indices compile.rank provider.scalar compile.Exp.to-integers
-            compile.Round.to-integers compile.Tanh.to-integers
+            compile.Round.to-integers compile.Tanh.to-integers dynamic-model.Equal.static-bool
         """,
         NOT_CONSTANT: "compile.BitShift.power ranks.Reshape.length ranks.Unsqueeze.axes",
         NOT_WRITTEN: """
@@ -70,7 +70,7 @@ EXEMPT = {
             ScatterElements.mean com.microsoft::Attention.bias
             com.microsoft::QLinearLeakyRelu.alpha com.microsoft::QLinearSigmoid.zero-point
             com.microsoft::RotaryEmbedding.interleaved compile.Abs.type compile.ArgMax.type
-            compile.Clip.fused-type compile.Relu.fused-type compile.Where.own-condition
+            compile.Clip.fused-type compile.Relu.fused-type
             compile.IsNaN.rank compile.LeakyRelu.vector compile.LpNormalization.rank
             compile.MatMul.batched-constant compile.MatMul.rank compile.MatMul.unmerged
             compile.MaxPool.indices compile.Mod.type compile.OneHot.rank compile.PRelu.slope

@@ -127,6 +127,7 @@ _ALL: tuple[NodeRewrite | ModelRewrite, ...] = (
     NodeRewrite("merge-affine", "merging", ("Conv",), for_faults=True),
     NodeRewrite("merge-pad", "merging", ("Conv", "MaxPool"), for_faults=True),
     NodeRewrite("equal-pads", "conv", ("Conv",), for_faults=True),
+    NodeRewrite("repeat-edges", "padding", ("MaxPool",), for_faults=True),
     NodeRewrite("whole-strides", "deconv", ("ConvTranspose",)),
     NodeRewrite("plain-layer-norm", "norms", ("Div",), for_faults=True),
     NodeRewrite("zero-bias", "norms", ("LayerNormalization",), for_faults=True),

@@ -37,6 +37,11 @@ CURES = [
         "y = Conv <group = 4, pads = [1, 1, 1, 1]> (t, one)",
     ),
     ("conv-2x2-padded", "pad-before-conv", "y = Conv <pads = [1, 1, 1, 1]> (t, two)"),
+    (
+        "pool-shift",
+        "repeat-edges",
+        "y = MaxPool <kernel_shape = [3, 3], strides = [2, 2], pads = [0, 0, 0, 1]> (t)",
+    ),
     ("pad-then-conv", "merge-pad", "p = Pad (t, same)\n y = Conv <strides = [2, 2]> (p, w)"),
     (
         "reduce-pair",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
 
-from onnxlint.fix.expression import Value, derived, join, narrow, op
+from onnxlint.fix.expression import Value, derived, join, like, narrow, op
 from onnxlint.fix.rewrites._convolution import Convolution
 from onnxlint.fix.rewrites._shared import agreed_pads, is_dilated
 from onnxlint.model import parameters
@@ -92,6 +92,21 @@ def max_of_shifts(node: Node) -> Iterator[Value]:
         ]
         y = reduce(lambda most, shift: op("Max", most, shift), shifts)
     yield y
+
+
+def repeat_edges(node: Node) -> Iterator[Value]:
+    """A MaxPool loses its pads, and the edges of its input are repeated in their place."""
+    x, pads = node.inputs[0], agreed_pads(node)
+    if not any(pads) or is_dilated(node):
+        return
+    y: Value = x
+    for window, stride in zip(parameters.windows(node), parameters.strides(node), strict=True):
+        size, first = x.dim(window.axis), -window.pad_before
+        last = first + (node.outputs[0].dim(window.axis) - 1) * stride
+        if first + window.span <= 0 or last >= size:  # That window holds nothing but padding.
+            return
+        y = _shifted(y, window.axis, size, range(first, max(last + window.span, size)))
+    yield like(node, y, pads=[0] * len(pads), auto_pad=None, ceil_mode=None)
 
 
 def _shifted(x: Value, axis: int, size: int, positions: range) -> Value:

@@ -13,6 +13,15 @@ def equal_pads(d):
     d.node("Conv", image(d), d.values([3, 4, side, side]), pads=pads, strides=[stride] * 2)
 
 
+def repeat_edges(d):
+    side = d.pick(2, 3)
+    pads = [1, d.int(0, 1), 0, d.int(0, 1)]
+    d.node(
+        "MaxPool", image(d),
+        kernel_shape=[side] * 2, strides=[2, 2], pads=pads, ceil_mode=d.pick(None, 1),
+    )  # fmt: skip
+
+
 def whole_strides(d):
     side = d.pick(3, 3, 5)
     weights, extra = d.values([4, 2, side, side]), d.pick(None, [0, 0], [0, 1])

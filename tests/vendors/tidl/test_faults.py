@@ -128,6 +128,14 @@ ROWS = {
         "y = Conv <pads = [0,1,2,1], strides = [2,2]> (x, w3)",
         "y = Conv <pads = [0,0,1,1], strides = [2,2]> (x, w3)",
     ),
+    "pool-shift": (
+        "y = MaxPool <kernel_shape = [3,3], strides = [2,2], pads = [0,0,0,1]> (x)",
+        "y = MaxPool <kernel_shape = [3,3], strides = [2,2], pads = [0,0,1,1]> (x)",
+    ),
+    "pool-extra-window": (
+        "y = MaxPool <kernel_shape = [2,2], strides = [2,2], pads = [0,0,1,1], ceil_mode = 1> (x)",
+        "y = MaxPool <kernel_shape = [3,3], strides = [2,2], pads = [0,0,1,1], ceil_mode = 1> (x)",
+    ),
     "pad-overwrites-pads": (
         f"p = Pad(x, around)  y = Conv {SAME} (p, w3)",
         "p = Pad(x, around)  y = Conv(p, w3)",
@@ -412,3 +420,20 @@ def test_a_profile_inherits_what_its_chip_lacks(tmp_path):
     for chip, expected in (("tidl-am68pa", []), ("tidl-am69a", ["pad-columns"])):
         profile.write_text(f'extends = "{chip}"\n')
         assert list(faults(MODELS["pad-columns"][0], str(profile))) == expected
+
+
+@pytest.mark.parametrize(
+    ("nodes", "expected"),
+    [
+        ("y = Conv <pads = [0,0,2,2], strides = [2,2]> (x, w3)", ["conv-end-pad"]),
+        ("y = Conv <pads = [0,0,1,1], strides = [2,2]> (x, w2)", ["conv-end-pad"]),
+        ("y = Conv <pads = [1,0,1,1]> (x, w3)", ["conv-end-pad"]),
+        ("y = Conv <pads = [1,0,1,1], strides = [2,2]> (x, w1)", ["conv-stride-shift"]),
+        ("y = Conv <pads = [1,1,2,2], strides = [2,2]> (x, w1)", []),
+        ("p = Pad(x, after)  y = Conv <strides = [2,2]> (p, w2)", []),
+        ("y = AveragePool <kernel_shape = [3,3], pads = [0,0,1,1]> (x)", ["average-pool-border"]),
+        ("y = AveragePool <kernel_shape = [3,3], pads = [0,0,1,1], count_include_pad = 1> (x)", []),
+    ],
+)
+def test_unequal_pads(nodes, expected):
+    assert list(faults(text(nodes))) == expected

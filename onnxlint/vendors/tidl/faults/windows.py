@@ -6,6 +6,7 @@ from typing import NamedTuple
 from onnxlint.errors import UnknownError
 from onnxlint.model import parameters
 from onnxlint.model.graph import Node
+from onnxlint.vendors.tidl.facts import FaultName
 from onnxlint.vendors.tidl.faults.signs import is_never_negative
 from onnxlint.vendors.tidl.faults.subgraph import Condition, Hit, Subgraph, may_have
 from onnxlint.vendors.tidl.layer import TidlLayer, scale_and_offset
@@ -38,14 +39,28 @@ class _Axis(NamedTuple):
         return self.own.begin + self.merged.begin
 
     @property
+    def end(self) -> int:
+        return self.own.end + self.merged.end
+
+    @property
+    def larger_pad(self) -> int:
+        return max(self.begin, self.end)
+
+    @property
     def overhang(self) -> int:
         """How far the last window reaches past the end of the input."""
         return (self.outputs - 1) * self.stride + self.span - self.begin - self.size
 
     def shared_begin(self, *, rounds_down: bool) -> int:
         """Return the begin pad that TIDL gives it: half of all the padding that it needs."""
-        needed = max(self.begin + self.overhang, 0)
+        # The window that `ceil_mode` adds does not count.
+        outputs = self.outputs_with(_Sides(self.begin, self.end))
+        needed = max((outputs - 1) * self.stride + self.span - self.size, 0)
         return needed // 2 if rounds_down else math.ceil(needed / 2)
+
+    def with_leading_zero(self) -> "_Axis":
+        """Return the window with one more tap at its start, as when TIDL makes 2x2 into 3x3."""
+        return self._replace(span=self.span + 1, own=_Sides(self.own.begin + 1, self.own.end))
 
     def outputs_with(self, pads: _Sides) -> int:
         return (self.size + pads.begin + pads.end - self.span) // self.stride + 1
@@ -83,7 +98,7 @@ def _conv_padding(conv: Node, subgraph: Subgraph) -> Hit | None:
     if parameters.kernel(conv) == (2, 2) and any(axis.outputs > axis.size for axis in axes):
         return Hit("conv-2x2-padded", _with_pad(layer))
     if layer.pad:
-        return Hit("pad-then-conv", _with_pad(layer)) if _is_shifted(axes) else None
+        return _misplaced_window(layer, axes, "pad-then-conv")
     is_pointwise = all(axis.span == axis.stride == 1 for axis in axes)
     if is_pointwise and conv.get("group") == conv.inputs[0].dim(1) == conv.outputs[0].dim(1):
         return Hit("channel-scale-padded", [conv])
@@ -92,28 +107,58 @@ def _conv_padding(conv: Node, subgraph: Subgraph) -> Hit | None:
             # The parser raises the end pad to the begin pad.
             if axis.outputs_with(_Sides(axis.own.begin, max(axis.own))) != axis.outputs:
                 return Hit("conv-begin-pad", [conv])
-    if _is_off_centre(axes):
-        return Hit("conv-end-pad", [conv])
-    return Hit("conv-stride-shift", [conv]) if _is_shifted(axes) else None
+    return _misplaced_window(layer, axes, "conv-stride-shift")
+
+
+def _misplaced_window(layer: TidlLayer, axes: list[_Axis], certain: FaultName) -> Hit | None:
+    """Report a Conv that starts at the wrong cell.
+
+    The importer and the reference kernel each work out the start. The fault is the `certain`
+    one if both are wrong. If only one is, the device may be right.
+    """
+    importer_errs = _is_shifted(axes)
+    # A Pad layer with the importer's pads does the padding of a 1x1 kernel.
+    kernel_errs = importer_errs if all(axis.span == 1 for axis in axes) else _is_off_centre(axes)
+    if importer_errs and kernel_errs:
+        return Hit(certain, _with_pad(layer))
+    return Hit("conv-end-pad", _with_pad(layer)) if importer_errs or kernel_errs else None
+
+
+def _pads_like_tensorflow(axes: list[_Axis]) -> bool:
+    """Tell whether the parser takes the pads for TensorFlow's: both ends have the larger one."""
+    return all(axis.own.begin < axis.own.end for axis in axes)
 
 
 def _is_off_centre(axes: list[_Axis]) -> bool:
-    """Tell whether a Conv of stride 1 pads both ends more, but not as TensorFlow would.
+    """Tell whether the reference kernel starts a Conv's first window at the wrong cell.
 
-    The parser marks larger end pads as TensorFlow's: half a kernel, and one less at the start.
+    It starts at the larger pad of each axis. For TensorFlow's pads it takes that pad to be half
+    a kernel, and moves from there to half of the padding that is needed (workload_ref_exec.c).
     """
-    if not all(axis.stride == 1 and axis.own.begin < axis.own.end for axis in axes):
-        return False
-    return any(axis.span > 1 and axis.own != (axis.span // 2 - 1, axis.span // 2) for axis in axes)
+    is_tensorflow = _pads_like_tensorflow(axes)
+    if all(axis.span == axis.stride == 2 for axis in axes):
+        axes = [axis.with_leading_zero() for axis in axes]
+    for axis in axes:
+        start = axis.larger_pad
+        if is_tensorflow:
+            start += int((axis.begin + axis.overhang) / 2) - axis.span // 2
+        if start != axis.begin:
+            return True
+    return False
 
 
 def _is_shifted(axes: list[_Axis]) -> bool:
-    """Tell whether a strided Conv starts elsewhere once TIDL has shared out its pads anew."""
-    if all(axis.stride == 1 for axis in axes) or all(axis.span < 3 for axis in axes):
+    """Tell whether the importer gives a strided Conv other pads than its own."""
+    if all(axis.stride == 1 for axis in axes) or all(axis.span == 2 for axis in axes):
         return False
-    if all(axis.begin == axis.own.end + axis.merged.end for axis in axes):
+    if all(axis.begin == axis.end for axis in axes):
         return False
-    rounds_down = all(axis.own.begin < axis.own.end for axis in axes)
+    return _starts_elsewhere(axes)
+
+
+def _starts_elsewhere(axes: list[_Axis]) -> bool:
+    """Tell whether the first window moves once TIDL has shared out the pads anew."""
+    rounds_down = _pads_like_tensorflow(axes)
     return any(axis.shared_begin(rounds_down=rounds_down) != axis.begin for axis in axes)
 
 
@@ -189,15 +234,41 @@ def _pooled_conv(conv: Node, subgraph: Subgraph) -> Hit | None:
     return None
 
 
+def _pool_padding(pool: Node, subgraph: Subgraph) -> Hit | None:
+    """Find a pool whose windows TIDL places or counts wrongly."""
+    layer = subgraph.layer_of(pool)
+    axes = _axes(layer)
+    if pool.get("ceil_mode") and any(_has_window_past_input(axis) for axis in axes):
+        return Hit("pool-extra-window", _with_pad(layer))
+    if parameters.pads_to_same_size(pool) or not _starts_elsewhere(axes):
+        return None
+    is_after_pad = layer.pad is not None and pool.op == "MaxPool"
+    return Hit("pad-shifts-max-pool" if is_after_pad else "pool-shift", _with_pad(layer))
+
+
+def _has_window_past_input(axis: _Axis) -> bool:
+    """Tell whether rounding up adds a window that starts in the end pad, which ONNX leaves out."""
+    last = math.ceil((axis.size + axis.begin + axis.end - axis.span) / axis.stride)
+    return last * axis.stride >= axis.begin + axis.size + axis.merged.end
+
+
 def _average_at_border(pool: Node, subgraph: Subgraph) -> Hit | None:
-    """TIDL's kernel divides by the cells of the input and of the begin pads, whatever is asked."""
+    """Find a window that TIDL's kernel divides by the wrong number of cells.
+
+    Whatever is asked, it counts the input's cells and as many pads as the larger side has, those
+    at the start first.
+    """
     layer = subgraph.layer_of(pool)
     counts_pads = bool(pool.get("count_include_pad"))
-    for axis in _axes(layer):
-        counted_end = axis.merged.end + (axis.own.end if counts_pads else 0)
-        counts_too_many = axis.own.begin > 0 and not counts_pads
-        counts_too_few = counted_end > 0 and axis.overhang > 0
-        if counts_too_many or counts_too_few:
+    axes = _axes(layer)
+    for axis in axes:
+        if axis.own.begin > 0 and not counts_pads:
+            return Hit("average-pool-border", _with_pad(layer))
+        counted_end = axis.larger_pad - axis.begin
+        if _pads_like_tensorflow(axes) and axis.stride == 2 and axis.size % 2 == 0:
+            counted_end -= 1  # tidl_poolPadParams
+        wanted_end = axis.end if counts_pads else axis.merged.end
+        if axis.overhang > 0 and min(counted_end, axis.overhang) != min(wanted_end, axis.overhang):
             return Hit("average-pool-border", _with_pad(layer))
     return None
 
@@ -214,9 +285,8 @@ def _pad_before_maximum(pool: Node, subgraph: Subgraph) -> Hit | None:
     if layer.pad is None:
         return None
     axes = _axes(layer)
-    unequal = [axis for axis in axes if axis.merged.begin < axis.merged.end]
-    if any(axis.shared_begin(rounds_down=False) != axis.begin for axis in unequal):
-        return Hit("pad-shifts-max-pool", _with_pad(layer))
+    if _starts_elsewhere(axes):
+        return None  # That is the worse fault, and `_pool_padding` reports it.
     has_zeros = any(axis.merged.begin or (axis.merged.end and axis.overhang > 0) for axis in axes)
     if has_zeros and not is_never_negative(layer.data, subgraph):
         return Hit("pad-then-max-pool", _with_pad(layer))
@@ -229,6 +299,7 @@ CONDITIONS: dict[Condition, tuple[str, ...]] = {
     _patch_activation: ("Conv",),
     _pooled_conv: ("Conv",),
     _pad_of_columns: ("Pad",),
+    _pool_padding: ("MaxPool", "AveragePool"),
     _average_at_border: ("AveragePool",),
     _pad_before_global_average: ("GlobalAveragePool",),
     _pad_before_maximum: ("MaxPool",),

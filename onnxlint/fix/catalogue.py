@@ -153,6 +153,9 @@ _ALL: tuple[NodeRewrite | ModelRewrite, ...] = (
     NodeRewrite("drop-batch-axis", "batch", ("Gather", "Reshape"), sees_neighbours=True),
     NodeRewrite("drop-neutral-operand", "operands", ("Add", "Sub", "Mul", "Div")),
     NodeRewrite("write-defaults", "operands", ("GridSample", "LayerNormalization")),
+    NodeRewrite(
+        "column-from-row", "separating", ("Reshape", "ReduceMean", "ReduceSum"), for_faults=True
+    ),
     NodeRewrite("own-copy", "separating", ("Mul", "Slice"), for_faults=True),
     ModelRewrite("narrow-sentinels", "sessions", ("session-failure",)),
     NodeRewrite("clear-ceil-mode", "sessions", ("MaxPool", "AveragePool")),

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from onnxlint.fix.expression import Value, join, like, op, reshape, reshaped
+from onnxlint.fix.expression import Value, join, like, op, reshape, reshaped, swap
 from onnxlint.fix.patch import Patch, must_keep_name, patch_of
 from onnxlint.model.dtypes import NUMPY_FLOATS
 from onnxlint.model.graph import Node, Tensor
@@ -47,6 +47,9 @@ def vector_as_matrix(node: Node) -> Iterator[Value]:
         column = reshaped(right, [right.size, 1]) if right.rank == 1 else right
         axis = node.outputs[0].rank if right.rank == 1 else node.outputs[0].rank - 1
         yield op("Squeeze", op("MatMul", row, column), axes=[axis])
+        if right.rank == 1 and not right.stored:  # TIDL takes a reshaped column for a row.
+            turned = swap(reshaped(right, [1, right.size]), 2, 0, 1)
+            yield op("Squeeze", op("MatMul", row, turned), axes=[axis])
 
 
 def separate_bias(node: Node) -> Iterator[Value]:

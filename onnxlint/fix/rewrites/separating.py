@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from onnxlint.fix.expression import Value, like, op, reshape
+from onnxlint.fix.expression import Value, like, op, reshape, swap
 from onnxlint.fix.patch import Patch, patch_of
 from onnxlint.model import dtypes
 from onnxlint.model.graph import Node
@@ -35,6 +35,19 @@ def reshape_before(node: Node) -> Iterator[Value]:
     if len(variables) == 1 and variables[0].producer is not None:
         operands = [reshape(x, x.dims) if x is variables[0] else x for x in node.operands]
         yield like(node, *operands)
+
+
+def column_from_row(node: Node) -> Iterator[Value]:
+    """A tensor with one long axis is reshaped to a row, which is then summed or transposed."""
+    x, y = node.inputs[0], node.outputs[0]
+    if node.op == "Reshape":
+        if y.size > 1 and y.size in y.dims[:-1]:
+            row = reshape(x, [1] * (y.rank - 1) + [y.size])
+            yield swap(row, y.rank, y.dims.index(y.size), y.rank - 1)
+    elif y.size == x.size:
+        yield reshape(x, y.dims)
+    elif y.size == 1:
+        yield reshape(op(node.op, reshape(x, [1, x.size]), axes=[1], keepdims=1), y.dims)
 
 
 def cast_in_steps(node: Node) -> Iterator[Value]:

@@ -22,6 +22,16 @@ def repeat_edges(d):
     )  # fmt: skip
 
 
+def column_from_row(d):
+    length = d.int(2, 9)
+    if d.pick(True, False):
+        column = d.node("Reshape", d.node("Tanh", d.input([1, length])), [length, 1])
+        d.node("MatMul", d.values([3, length]), column)
+    else:
+        kind = d.pick("ReduceMean", "ReduceSum")
+        d.node(kind, d.input([1, length, 1]), axes=[d.pick(1, 2)], keepdims=d.int(0, 1))
+
+
 def whole_strides(d):
     side = d.pick(3, 3, 5)
     weights, extra = d.values([4, 2, side, side]), d.pick(None, [0, 0], [0, 1])

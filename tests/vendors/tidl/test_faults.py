@@ -13,6 +13,7 @@ WEIGHTS = {
     "w1": (4, 4, 1, 1), "w2": (4, 4, 2, 2), "w3": (4, 4, 3, 3), "w4": (4, 4, 4, 4),
     "d1": (4, 1, 1, 1), "d3": (4, 1, 3, 3), "channel": (4, 1, 1), "row": (8,),
     "matrix": (8, 8),
+    "cell": (1, 1), "wide": (2, 256), "tall": (256, 2),
 }  # fmt: skip
 NUMBERS = {"zero": 0, "one": 1, "two": 2, "six": 6, "half": 0.5, "root": 1.4142135}
 LISTS = {
@@ -20,6 +21,7 @@ LISTS = {
     "i0": [0], "i1": [1], "i2": [2], "i3": [3], "i4": [4], "rows": [1, 4, 8, 1],
     "whole": [1, 4, 8, 8], "around": [0, 0, 1, 1, 0, 0, 1, 1], "after": [0, 0, 0, 0, 0, 0, 1, 1],
     "columns": [0, 0, 0, 2, 0, 0, 0, 2], "both": [0, 0, 1, 2, 0, 0, 1, 2],
+    "column": [256, 1], "flat": [1, 256], "list": [256], "batches": [4, 1, 8, 8], "uneven": [1, 3],
 }  # fmt: skip
 MAP = "float[1,4,8,8]"
 TABLE = "float[1,8,4]"
@@ -127,6 +129,19 @@ ROWS = {
     "conv-stride-shift": (
         "y = Conv <pads = [0,1,2,1], strides = [2,2]> (x, w3)",
         "y = Conv <pads = [0,0,1,1], strides = [2,2]> (x, w3)",
+    ),
+    "column-as-row": (
+        "c = Reshape(x, column)  y = ReduceMean <axes = [0]> (c)",
+        "c = Reshape(x, flat)  y = ReduceMean <axes = [1]> (c)",
+    ),
+    "vector-operand": (
+        "v = Reshape(x, list)  y = MatMul(wide, v)",
+        "v = Reshape(x, list)  y = MatMul(v, tall)",
+    ),
+    "single-value-as-column": ("y = Max(x, cell)", "y = Max(x, channel)"),
+    "split-outer-axis": (
+        "b = Reshape(x, batches)  y, z = Split <axis = 0> (b, uneven)",
+        "b = Reshape(x, batches)  y, z = Split <axis = 0> (b)",
     ),
     "pool-shift": (
         "y = MaxPool <kernel_shape = [3,3], strides = [2,2], pads = [0,0,0,1]> (x)",

@@ -17,7 +17,14 @@ from onnxlint.util.format import listing
 from onnxlint.vendors.placement import Placement, Reasons
 from onnxlint.vendors.tidl.details import details_of
 from onnxlint.vendors.tidl.facts import Fault, TidlFacts
-from onnxlint.vendors.tidl.faults import failures, look_alikes, margins, values, windows
+from onnxlint.vendors.tidl.faults import (
+    failures,
+    look_alikes,
+    margins,
+    thin_operands,
+    values,
+    windows,
+)
 from onnxlint.vendors.tidl.faults.batches import of_batches
 from onnxlint.vendors.tidl.faults.integers import of_integers
 from onnxlint.vendors.tidl.faults.stale_shapes import readers_of_stale_shapes
@@ -26,7 +33,7 @@ from onnxlint.vendors.tidl.hand_over import imported_nodes
 
 _CONDITIONS: dict[str, list[Condition]] = {}
 """The conditions to try on a node, by its op."""
-for _module in (failures, windows, values, look_alikes, margins):
+for _module in (failures, windows, values, look_alikes, margins, thin_operands):
     for _condition, _ops in _module.CONDITIONS.items():
         for _op in _ops:
             _CONDITIONS.setdefault(_op, []).append(_condition)

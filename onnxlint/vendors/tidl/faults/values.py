@@ -101,6 +101,14 @@ def _slice_of_outer_axis(node: Node, subgraph: Subgraph) -> Hit | None:
     return None
 
 
+def _split_of_outer_axis(split: Node, subgraph: Subgraph) -> Hit | None:
+    """TIDL gives the parts of such a Split their shapes in reverse order."""
+    shapes = [part.dims for part in split.outputs]
+    if any(axis < CHANNEL_AXIS for axis in sliced_axes(split)) and shapes != shapes[::-1]:
+        return Hit("split-outer-axis", [split])
+    return None
+
+
 def _resize(resize: Node, subgraph: Subgraph) -> Hit | None:
     is_linear = resize.get("mode") != "nearest"
     before, after = resize.inputs[0].dims[-2:], resize.outputs[0].dims[-2:]
@@ -157,6 +165,7 @@ CONDITIONS: dict[Condition, tuple[str, ...]] = {
     _open_clip: ("Clip",),
     _pow_operand: ("Pow",),
     _slice_of_outer_axis: ("Slice", "Split"),
+    _split_of_outer_axis: ("Split",),
     _resize: ("Resize", "Upsample"),
     _softmax_of_flattened_axes: ("Softmax",),
     _softmax_pair: ("Softmax",),

@@ -1,6 +1,7 @@
 """What TIDL's placement found out, for its memory model and its rules."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from onnxlint.model.graph import Node
 from onnxlint.vendors.placement import Placement
@@ -12,6 +13,8 @@ class Details:
     patterns: Matches
     replaced: set[Node]
     """A detector's post-processing, for which TIDL runs a layer of its own."""
+    memo: dict[str, Any] = field(default_factory=dict)
+    """What later steps have worked out from the placement, by name."""
 
 
 def details_of(placement: Placement) -> Details:

@@ -14,6 +14,7 @@ from onnxlint.model.graph import Node, Tensor
 from onnxlint.model.parameters import dilations, kernel, padded_axes, pads, strides
 from onnxlint.targets.target import Target
 from onnxlint.vendors.placement import Placement
+from onnxlint.vendors.tidl.details import details_of
 from onnxlint.vendors.tidl.facts import TidlFacts
 from onnxlint.vendors.tidl.hand_over import hand_over_order, imported_nodes
 from onnxlint.vendors.tidl.layer import QUANTISERS, TidlLayer, layer_for, scale_and_offset
@@ -91,13 +92,15 @@ class TidlLayers(Layers[TidlLayer]):
 
 def layers_of(placement: Placement, target: Target) -> list[TidlLayers]:
     """Give the layers of each subgraph, made of the nodes of the resolved graph."""
-    resolved = placement.graph.resolved.nodes
-    subgraphs = []
-    for subgraph in imported_nodes(placement):
-        nodes = [resolved[node.index] for node in subgraph]
-        layers = optimise(nodes, target)
-        count_layers(layers)
-        subgraphs.append(layers)
+    memo, resolved = details_of(placement).memo, placement.graph.resolved.nodes
+    if "layers" not in memo:
+        memo["layers"] = [
+            optimise([resolved[node.index] for node in subgraph], target)
+            for subgraph in imported_nodes(placement)
+        ]
+        for layers in memo["layers"]:
+            count_layers(layers)
+    subgraphs: list[TidlLayers] = memo["layers"]
     return subgraphs
 
 

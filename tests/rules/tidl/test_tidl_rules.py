@@ -106,3 +106,20 @@ def test_a_file_without_stored_shapes_gets_a_note():
     assert (found.severity, found.cause) == ("note", "not-stored")
     stored = CHAIN.replace("{ a =", "<float[2,4] a, float[2,4] b> { a =")
     assert not findings(lint(stored, MEASURED), "missing-shape")
+
+
+@pytest.mark.parametrize(
+    ("body", "bits", "expected"),
+    [
+        ("t = Tanh (x)  y = Clip (t, zero, six)", 8, [("lone-clip", "note")]),
+        ("t = Tanh (x)  y = Clip (t, zero, six)", 16, [("lone-clip", "warning")]),
+        ("t = Conv (x, w)  y = Clip (t, zero, six)", 16, []),
+        ("t = Conv (x, w)  y = HardSigmoid (t)", 16, [("wide-hard-sigmoid", "warning")]),
+        ("t = Conv (x, w)  y = HardSigmoid (t)", 8, []),
+    ],
+)
+def test_a_fault_that_turns_on_the_scales_is_reported_as_a_risk(body, bits, expected):
+    model = f"""g (float[1,2,4,4] x) => (float[1,2,4,4] y)
+        <float zero = {{0}}, float six = {{6}}, float[2,2,1,1] w = {{1, 2, 3, 4}}> {{ {body} }}"""
+    found = findings(lint(model, MEASURED, options={"tensor_bits": bits}), "known-fault")
+    assert [(one.cause, one.severity) for one in found] == expected

@@ -15,7 +15,7 @@ WEIGHTS = {
     "matrix": (8, 8),
     "cell": (1, 1), "wide": (2, 256), "tall": (256, 2),
 }  # fmt: skip
-NUMBERS = {"zero": 0, "one": 1, "two": 2, "six": 6, "half": 0.5, "root": 1.4142135}
+NUMBERS = {"zero": 0, "one": 1, "two": 2, "six": 6, "half": 0.5, "root": 1.4142135, "minus": -1}
 LISTS = {
     "four": [4, 4, 4, 8],
     "i0": [0], "i1": [1], "i2": [2], "i3": [3], "i4": [4], "rows": [1, 4, 8, 1],
@@ -142,6 +142,11 @@ ROWS = {
     "split-outer-axis": (
         "b = Reshape(x, batches)  y, z = Split <axis = 0> (b, uneven)",
         "b = Reshape(x, batches)  y, z = Split <axis = 0> (b)",
+    ),
+    "clip-uneven": ("y = Clip(x, minus, two)", "y = Clip(x, minus, one)"),
+    "deconv-output-padding": (
+        "y = ConvTranspose <strides = [2,2], output_padding = [1,1]> (x, w2)",
+        f"y = ConvTranspose {HALVE} (x, w2)",
     ),
     "pool-shift": (
         "y = MaxPool <kernel_shape = [3,3], strides = [2,2], pads = [0,0,0,1]> (x)",

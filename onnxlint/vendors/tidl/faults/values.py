@@ -80,6 +80,18 @@ def _open_clip(clip: Node, subgraph: Subgraph) -> Hit | None:
     return None if has_floor and has_ceiling else Hit("clip-open", [clip])
 
 
+def _uneven_clip(clip: Node, subgraph: Subgraph) -> Hit | None:
+    """Only the ends of the integer type bound a Clip, and those are zero or lie evenly round it."""
+    if not subgraph.is_fixed_point or subgraph.target.options[PREQUANTISED]:
+        return None
+    layer = subgraph.layer_of(clip)
+    bounds = [clip_bounds(node) for node in layer.nodes if node.op == "Clip"]
+    low, high = max(low for low, _ in bounds), min(high for _, high in bounds)
+    if "Relu" in layer.activations or not math.isfinite(high - low) or low in (0, -high):
+        return None
+    return Hit("clip-uneven", [clip])
+
+
 def _pow_operand(power: Node, subgraph: Subgraph) -> Hit | None:
     """The parser reads the bytes of whichever operand is constant as a float exponent."""
     base, exponent = power.inputs
@@ -163,6 +175,7 @@ CONDITIONS: dict[Condition, tuple[str, ...]] = {
     _lost_activation: ("Relu", "Clip"),
     _norm_after_unsigned: ("LayerNormalization", "InstanceNormalization", "ReduceMean"),
     _open_clip: ("Clip",),
+    _uneven_clip: ("Clip",),
     _pow_operand: ("Pow",),
     _slice_of_outer_axis: ("Slice", "Split"),
     _split_of_outer_axis: ("Split",),

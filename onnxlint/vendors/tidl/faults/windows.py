@@ -162,6 +162,14 @@ def _starts_elsewhere(axes: list[_Axis]) -> bool:
     return any(axis.shared_begin(rounds_down=rounds_down) != axis.begin for axis in axes)
 
 
+def _output_padding(deconv: Node, subgraph: Subgraph) -> Hit | None:
+    """Find a 2x2 ConvTranspose that is to give more than twice its input."""
+    is_padded = any(deconv.get("output_padding", ()))
+    if is_padded and parameters.kernel(deconv) == (2, 2):
+        return Hit("deconv-output-padding", [deconv])
+    return None
+
+
 def _pad_of_columns(pad: Node, subgraph: Subgraph) -> Hit | None:
     """Find a Pad of the width alone, which a late pass moves into a Conv and then loses."""
     conv = pad.outputs[0].sole_consumer
@@ -298,6 +306,7 @@ CONDITIONS: dict[Condition, tuple[str, ...]] = {
     _prefold: ("Conv",),
     _patch_activation: ("Conv",),
     _pooled_conv: ("Conv",),
+    _output_padding: ("ConvTranspose",),
     _pad_of_columns: ("Pad",),
     _pool_padding: ("MaxPool", "AveragePool"),
     _average_at_border: ("AveragePool",),

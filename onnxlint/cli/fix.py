@@ -1,5 +1,6 @@
 """`onnxlint fix`: write a model that suits a target better, and say what changed."""
 
+import os
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -13,7 +14,15 @@ from onnxlint.cli.guard import check_outputs
 from onnxlint.cli.hand_off import hand_off_lines, write_options
 from onnxlint.cli.lint import open_baselines
 from onnxlint.cli.output import extra_reports, write_reports
-from onnxlint.cli.parser import Parser, add_gate_flags, add_model_flags, add_report_flags
+from onnxlint.cli.parser import (
+    Parser,
+    add_gate_flags,
+    add_model_flags,
+    add_report_flags,
+    add_running_flags,
+    check_running_flags,
+)
+from onnxlint.cli.time_limit import TimeLimit
 from onnxlint.errors import UsageError, unknown_name
 from onnxlint.fix.catalogue import ON_READING, REWRITES, Rewrite
 from onnxlint.report import WITH_LAYERS
@@ -38,7 +47,16 @@ exit codes:
 
 
 def main(argv: list[str]) -> int:
-    args = _parser().parse_intermixed_args(argv)
+    parser = _parser()
+    args = parser.parse_intermixed_args(argv)
+    check_running_flags(parser, args)
+    models = _affected_models(args) if args.changed else args.models
+    if not models:
+        complain("these files affect no model to fix, so nothing is written", "note")
+        return 0
+    if len(models) > 1:
+        parser.error(f"fix works on one model at a time; choose among {listing(models, most=3)}")
+    (args.model,) = models
     _check_outputs(args)
     rewrites, optional = _chosen(args.requested, args.refused)
     reports = extra_reports(args)
@@ -52,13 +70,21 @@ def main(argv: list[str]) -> int:
     (task,) = job.tasks
     has_gate = args.update_baseline or any(getattr(args, gate) is not None for gate in _GATES)
     baselines = open_baselines([job], update=args.update_baseline) if has_gate else {}
-    with interrupts_held():
-        from onnxlint.fix.fix import fix
+    with TimeLimit(args.timeout) as time_limit:
+        with interrupts_held():
+            from onnxlint.fix.fix import fix
 
-    model, output = model_for(args, job), Path(args.output)
-    fixed = fix(
-        model, task.target, task.settings, output, rewrites, optional=optional, auto=args.auto
-    )
+        model = model_for(args, job)
+        fixed = fix(
+            model,
+            task.target,
+            task.settings,
+            Path(args.output),
+            rewrites,
+            optional=optional,
+            auto=args.auto,
+            before_writing=time_limit.finish,
+        )
     fixed.after.model = printable_path(args.output)
     escape_paths(fixed.after)
     files = [*model.files, *fixed.files]
@@ -75,6 +101,15 @@ def main(argv: list[str]) -> int:
     write_reports(report, reports, ["fix", *argv], [job], [*files, *baselines], everything=args.all)
     fails = task.fails(fixed.after) if has_gate else fixed.after.runs is False
     return int(fails)
+
+
+def _affected_models(args: Namespace) -> list[str]:
+    """List the models that the changed files affect. An earlier output of `fix` is not one."""
+    from onnxlint.cli.changed import affected_models
+
+    output = os.path.realpath(args.output)
+    models = dict.fromkeys(affected_models(args, args.models))
+    return [path for path in models if os.path.realpath(path) != output]
 
 
 def _check_outputs(args: Namespace) -> None:
@@ -99,8 +134,9 @@ def _print_report(fixed: "Fixed", args: Namespace) -> None:
 
 def _parser() -> Parser:
     description = "Write a model that suits a target better and computes the same."
-    parser = Parser("onnxlint fix", description, _EXAMPLES)
-    parser.add_argument("model", metavar="MODEL")
+    usage = "onnxlint fix MODEL --target NAME --output FIXED.onnx [flags]"
+    parser = Parser("onnxlint fix", description, _EXAMPLES, usage=usage)
+    parser.add_argument("models", nargs="+", metavar="MODEL")
     parser.add_argument("-o", "--output", metavar="FIXED.onnx", required=True, help="never MODEL")
     parser.add_argument(
         "--auto", action="store_true", help="also choose options, and rewrites that are not exact"
@@ -119,6 +155,12 @@ def _parser() -> Parser:
     add_model_flags(parser)
     add_report_flags(parser, "a lint's report on the fixed model")
     add_gate_flags(parser)
+    add_running_flags(
+        parser,
+        jobs="the most models at a time, which one model never exceeds",
+        changed="fix the model, if any, that these changed files affect",
+        timeout="write nothing if it takes longer (default: no limit)",
+    )
     return parser
 
 

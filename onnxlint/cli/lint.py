@@ -10,7 +10,14 @@ from onnxlint.cli.arguments import choices_of, config_for
 from onnxlint.cli.batch import Outcome, failure, printable_path, run_jobs
 from onnxlint.cli.guard import check_outputs
 from onnxlint.cli.output import extra_reports, write_reports
-from onnxlint.cli.parser import Parser, add_gate_flags, add_model_flags, add_report_flags
+from onnxlint.cli.parser import (
+    Parser,
+    add_gate_flags,
+    add_model_flags,
+    add_report_flags,
+    add_running_flags,
+    check_running_flags,
+)
 from onnxlint.cli.paths import models_in
 from onnxlint.config.baseline import Baseline
 from onnxlint.config.choices import Choices
@@ -21,7 +28,6 @@ from onnxlint.report import WITH_LAYERS
 from onnxlint.results import Report
 
 _FORMAT_OF = {".json": "json", ".sarif": "sarif", ".md": "markdown", ".html": "html"}
-_MAX_SECONDS = 10**6
 _DESCRIPTION = """\
 Predict how ONNX models fare on TI's TIDL, Apple's Neural Engine and Intel
 iGPUs, before compiling and without the device.
@@ -52,10 +58,7 @@ def main(argv: list[str]) -> int:
         parser.print_help(sys.stderr)
         return 2
     args = parser.parse_intermixed_args(argv)
-    if args.jobs is not None and args.jobs < 1:
-        parser.error("--jobs must be 1 or more")
-    if args.timeout is not None and not 0 < args.timeout <= _MAX_SECONDS:
-        parser.error(f"--timeout must be above 0 and at most {_MAX_SECONDS:,}")
+    check_running_flags(parser, args)
     if args.changed:
         from onnxlint.cli.changed import affected_models
 
@@ -178,9 +181,10 @@ def make_parser() -> Parser:
         "-o", "--output", metavar="FILE", help="write to this file; its ending sets the format"
     )
     add_gate_flags(parser)
-
-    add = parser.add_argument_group("running").add_argument
-    add("-j", "--jobs", type=int, metavar="N", help="models at a time (default: one per core)")
-    add("--changed", action="store_true", help="lint the models that these changed files affect")
-    add("--timeout", type=float, metavar="SECONDS", help="for each model (default: 300 a target)")
+    add_running_flags(
+        parser,
+        jobs="models at a time (default: one per core)",
+        changed="lint the models that these changed files affect",
+        timeout="for each model (default: 300 a target)",
+    )
     return parser

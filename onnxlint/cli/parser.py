@@ -8,6 +8,8 @@ from onnxlint.errors import UsageError, unknown_name
 from onnxlint.report import FORMATS
 from onnxlint.results import CONFIDENCES, SEVERITIES
 
+_MAX_SECONDS = 10**6
+
 
 class Parser(argparse.ArgumentParser):
     """A parser that raises UsageError, and suggests the nearest flag for a misspelt one."""
@@ -104,3 +106,19 @@ def add_gate_flags(parser: argparse.ArgumentParser) -> None:
     add(
         "--min-confidence", choices=CONFIDENCES, metavar="LEVEL", help="low (default), medium, high"
     )
+
+
+def add_running_flags(parser: Parser, *, jobs: str, changed: str, timeout: str) -> None:
+    """Add `--jobs`, `--changed` and `--timeout`, each with its help for this command."""
+    add = parser.add_argument_group("running").add_argument
+    add("-j", "--jobs", type=int, metavar="N", help=jobs)
+    add("--changed", action="store_true", help=changed)
+    add("--timeout", type=float, metavar="SECONDS", help=timeout)
+
+
+def check_running_flags(parser: Parser, args: argparse.Namespace) -> None:
+    """Raise UsageError for a value of `--jobs` or `--timeout` that is out of range."""
+    if args.jobs is not None and args.jobs < 1:
+        parser.error("--jobs must be 1 or more")
+    if args.timeout is not None and not 0 < args.timeout <= _MAX_SECONDS:
+        parser.error(f"--timeout must be above 0 and at most {_MAX_SECONDS:,}")

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -42,6 +42,7 @@ class Fixed:
     """What `fix` did to a model."""
 
     before: Result
+    """The lint of the given model. Its findings name no rewrites."""
     after: Result
     target: Target
     """The target that `after` holds for, with any options that `--auto` chose."""
@@ -68,17 +69,20 @@ def fix(
     *,
     optional: Sequence[Rewrite] = (),
     auto: bool = False,
+    before_writing: Callable[[], None] = lambda: None,
 ) -> Fixed:
     """Write a model that suits the target better. On an OnnxlintError nothing is written.
 
     With `auto`, it also chooses options, and among the inexact rewrites in `optional`.
+    `before_writing` is called once the draft has passed, and may raise to keep it from landing.
     """
     try:
         stored = model.as_if_stored()
         check_output(output, _sources(stored, settings))
         _require_runnable(stored)
         with tempfile.TemporaryDirectory(prefix="onnxlint-", ignore_cleanup_errors=True) as scratch:
-            fixer = _Fixer(stored, target, settings, output, Path(scratch).resolve())
+            folder = Path(scratch).resolve()
+            fixer = _Fixer(stored, target, settings, output, folder, before_writing)
             return fixer.choose(rewrites, optional) if auto else fixer.rewrite(rewrites, optional)
     except Exception:
         model.check_unchanged()  # If the input was replaced, that is the cause to report.
@@ -89,10 +93,16 @@ class _Fixer:
     """Finds a plan for one model, and carries it out."""
 
     def __init__(
-        self, model: Model, target: Target, settings: Settings, output: Path, scratch: Path
+        self,
+        model: Model,
+        target: Target,
+        settings: Settings,
+        output: Path,
+        scratch: Path,
+        before_writing: Callable[[], None],
     ) -> None:
         self.model, self.target, self.settings = model, target, settings
-        self.output, self.scratch = output, scratch
+        self.output, self.scratch, self.before_writing = output, scratch, before_writing
         self.fresh = refreshed(model)
         self.search_settings = _showing_everything(settings)
 
@@ -100,13 +110,12 @@ class _Fixer:
         """Use these rewrites under the target's own options."""
         rewriter = Rewriter(self.target, self.search_settings, rewrites, self.scratch)
         given, best = rewriter.run(self.model, self.fresh)
-        offer_fixes(given.context, given.result.findings)
-        if best is not given:
-            offer_fixes(best.context, best.result.findings)
+        offer_fixes(best.context, best.result.findings)
         before = given.result
         after: Result | None = best.result
         if self.settings != self.search_settings:
-            before, after = _lint(self.model, self.target, self.settings), None
+            _, before = examine(self.model, self.target, self.settings)
+            after = None
         fixed = self._write(Plan(best, declined=rewriter.declined), before, after)
         offered = {found.fix for found in best.result.findings}
         unrequested = [one for one in REWRITES.values() if not one.is_exact and one not in rewrites]
@@ -116,7 +125,7 @@ class _Fixer:
 
     def choose(self, rewrites: list[Rewrite], optional: Sequence[Rewrite]) -> Fixed:
         """Write the best plan that passes the comparison."""
-        before = _lint(self.model, self.target, self.settings)
+        _, before = examine(self.model, self.target, self.settings)
         chooser = Chooser(
             self.fresh, self.target, self.search_settings, [*rewrites], [*optional], self.scratch
         )
@@ -157,6 +166,7 @@ class _Fixer:
                 as_written.name = str(self.output)
                 after = _lint(as_written, target, self.settings)
             self.model.check_unchanged()
+            self.before_writing()
 
         written = write_model(
             with_output_shapes(graph),

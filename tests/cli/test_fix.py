@@ -1,4 +1,6 @@
 import re
+import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -64,9 +66,46 @@ def test_it_names_a_rewrite_that_needs_a_request(fix):
         ("model.onnx -o fixed.onnx --without pin-shapes", "cannot be left out"),
         ("model.onnx -o fixed.onnx -t apple-ane", "one target at a time"),
         ("model.onnx -o fixed.onnx --shape z=1x4", "'z'"),
+        ("model.onnx other.onnx -o fixed.onnx", "one model at a time"),
+        ("model.onnx other.onnx --changed -o fixed.onnx", "one model at a time"),
+        ("model.onnx -o fixed.onnx --jobs 0", "--jobs must be 1 or more"),
+        ("model.onnx -o fixed.onnx --timeout 0", "--timeout must be above 0"),
+        ("model.onnx -o fixed.onnx --write-options o.json --timeout 0.001", "took over 0.001 s"),
     ],
 )
 def test_errors(fix, arguments, message):
     code, text = fix(f"{arguments} -t {TIDL}")
     assert (code, message in text) == (2, True), text
     assert [file.name for file in Path().iterdir()] == ["model.onnx"]
+
+
+def test_a_time_limit_that_is_met_leaves_no_timer_behind(fix):
+    assert fix(f"model.onnx -t {TIDL} -o fixed.onnx --timeout 600 --jobs 4")[0] == 0
+    assert Path("fixed.onnx").exists()
+    if hasattr(signal, "getitimer"):
+        assert signal.getitimer(signal.ITIMER_REAL) == (0, 0)
+
+
+def test_without_a_timer_a_late_draft_is_not_written(fix, monkeypatch):
+    monkeypatch.setattr(signal, "setitimer", lambda *_: None, raising=False)
+    assert fix(f"model.onnx -t {TIDL} -o fixed.onnx --timeout 0.001")[0] == 2
+    assert [file.name for file in Path().iterdir()] == ["model.onnx"]
+
+
+@pytest.mark.parametrize(
+    ("changed", "is_fixed"),
+    [
+        ("notes.txt", False),
+        ("fixed.onnx", False),
+        ("model.onnx fixed.onnx notes.txt", True),
+        ("onnxlint.toml", True),
+    ],
+)
+def test_changed_files_lead_to_the_model_that_they_affect(fix, changed, is_fixed):
+    Path("onnxlint.toml").write_text(f'targets = ["{TIDL}"]')
+    Path("notes.txt").touch()
+    Path("fixed.onnx").touch()
+    subprocess.run(["git", "init", "--quiet"], check=True)
+    subprocess.run(["git", "add", "."], check=True)
+    assert fix(f"--changed {changed} -o fixed.onnx")[0] == 0
+    assert bool(Path("fixed.onnx").read_bytes()) == is_fixed

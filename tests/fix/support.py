@@ -3,6 +3,7 @@
 from onnxlint.fix.catalogue import REWRITES
 from onnxlint.fix.fix import fix
 from onnxlint.model.model import read_model
+from onnxlint.pipeline import lint_model
 from onnxlint.settings import Settings
 from onnxlint.targets.target import load_target
 from tests.support import save
@@ -21,7 +22,10 @@ def fixed(folder, model, target=TIDL, *, options={}, requested=(), settings=Sett
     path = str(model) if hasattr(model, "is_file") else save(folder / "model.onnx", model, **header)
     rewrites = [one for one in REWRITES.values() if one.is_exact or one.name in requested]
     loaded = read_model(path, *settings.sizes)
-    return fix(loaded, load_target(target, options), settings, folder / "fixed.onnx", rewrites)
+    target = load_target(target, options)
+    outcome = fix(loaded, target, settings, folder / "fixed.onnx", rewrites)
+    outcome.before = lint_model(loaded, target, settings)  # Tests also ask what a lint offers.
+    return outcome
 
 
 def allow_only(monkeypatch, *names):

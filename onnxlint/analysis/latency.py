@@ -1,7 +1,8 @@
 """Work out how long one fused layer takes. This is the cost function of every target."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from onnxlint.analysis.compute import macs_of
 from onnxlint.analysis.layers import CONVOLUTIONS, FusedLayer, Layers
@@ -69,8 +70,7 @@ def cpu_ms(work: Work, cpu: Cpu) -> float:
     return gmacs * cpu.ms_per_gmac + megabytes * cpu.ms_per_megabyte
 
 
-@dataclass(frozen=True)
-class Accelerator:
+class Accelerator(Struct, frozen=True):
     """A chip as the options set it up, with the constants that were fitted for its kind."""
 
     chip: Chip

@@ -1,15 +1,15 @@
 """Find which tensors are in memory at once while nodes run in order."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from itertools import accumulate
+
+from msgspec import Struct
 
 from onnxlint.analysis.reach import leaves
 from onnxlint.model.graph import Node, Tensor
 
 
-@dataclass
-class Peak:
+class Peak(Struct):
     """The moment at which the tensors in memory take the most space."""
 
     bytes: int

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from onnxlint.analysis.flow import scalar
 from onnxlint.errors import UnknownError
-from onnxlint.model.extremes import Extremes, extremes_of, fill_of
+from onnxlint.model.extremes import Extremes, extremes_of, fill_of, is_surely_finite
 from onnxlint.model.graph import Graph, Node, Tensor
 from onnxlint.model.op_sets import MOVES
 
@@ -66,11 +66,15 @@ class _Trail(NamedTuple):
     """Whether it has been added to something."""
 
 
-def non_finite_weights(graph: Graph) -> list[NonFiniteWeight]:
-    """Find the weights with an infinity or a NaN, in a resolved graph and in its bodies."""
+def non_finite_weights(graph: Graph, *, shares_scan: bool = True) -> list[NonFiniteWeight]:
+    """Find the weights with an infinity or a NaN, in a resolved graph and in its bodies.
+
+    `shares_scan` says that another check needs the weights' extremes. If none does, a quicker
+    test clears most weights.
+    """
     suspects = [
         _Trail(tensor, value, is_plain=extremes.peak == 0)
-        for tensor, extremes in _float_constants(graph)
+        for tensor, extremes in _float_constants(graph, shares_scan=shares_scan)
         for value in _non_finite_values(extremes)
     ]
     if not suspects:
@@ -83,7 +87,7 @@ def non_finite_weights(graph: Graph) -> list[NonFiniteWeight]:
     return list(found.values())
 
 
-def _float_constants(graph: Graph) -> Iterator[tuple[Tensor, Extremes]]:
+def _float_constants(graph: Graph, *, shares_scan: bool) -> Iterator[tuple[Tensor, Extremes]]:
     bodies = (body for node in graph.walk() for body in node.bodies.values())
     for scope in (graph, *bodies):
         for tensor in scope.tensors.values():
@@ -92,7 +96,8 @@ def _float_constants(graph: Graph) -> Iterator[tuple[Tensor, Extremes]]:
             holder = tensor if tensor.constant else fill_of(tensor, graph)
             if holder:
                 try:
-                    yield tensor, extremes_of(holder)
+                    if shares_scan or not is_surely_finite(holder):
+                        yield tensor, extremes_of(holder)
                 except UnknownError:  # The rule `missing-data` reports it.
                     continue
 

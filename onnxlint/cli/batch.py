@@ -7,8 +7,9 @@ import time
 import traceback
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from onnxlint.config.job import Job, Task
 from onnxlint.errors import OnnxlintError
@@ -21,8 +22,7 @@ SECONDS_PER_TARGET = 300
 """Times the probe budget, where that is above 1."""
 
 
-@dataclass
-class Outcome:
+class Outcome(Struct):
     """What came of a job, or of one of its tasks."""
 
     results: list[Result] = field(default_factory=list)
@@ -51,8 +51,7 @@ class Outcome:
         self.files |= other.files
 
 
-@dataclass
-class _Running:
+class _Running(Struct):
     """A job that a worker has."""
 
     job: Job

@@ -1,7 +1,8 @@
 """Group a placement's reasons by cause: one cause is one finding, however many nodes share it."""
 
 from collections.abc import Iterator, Set
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from onnxlint.analysis.merit import is_clearly_better
 from onnxlint.diagnose.gain import gains
@@ -23,8 +24,7 @@ _SEVERITY: dict[str, Severity] = {
 _WRONG_VALUE_RULES = ("wrong-result", "changed-values")
 
 
-@dataclass
-class Cause:
+class Cause(Struct):
     reason: Reason
     nodes: dict[Node, None] = field(default_factory=dict)
 

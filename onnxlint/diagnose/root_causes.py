@@ -7,8 +7,9 @@ copy of the model, the preview, tells such root causes from their knock-on effec
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import zip_longest
+
+from msgspec import Struct
 
 from onnxlint import vendors
 from onnxlint.analysis.assumed_sizes import assumed_shapes, fitting_guess
@@ -27,8 +28,7 @@ from onnxlint.vendors.timing import Timing
 _Reasons = list[tuple[Node | None, Reason]]
 
 
-@dataclass
-class Preview:
+class Preview(Struct):
     """The placement that the model would get, pinned at `shapes` and folded."""
 
     shapes: dict[str, tuple[int, ...]]
@@ -63,8 +63,7 @@ def preview_of(context: Context) -> Preview | None:
     return Preview(shapes, placement, left)
 
 
-@dataclass
-class Root:
+class Root(Struct):
     """A root cause, with the reasons that only follow from it."""
 
     finding: Finding | None

@@ -3,7 +3,7 @@
 from collections import ChainMap
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -16,6 +16,10 @@ from onnxlint.model.walk import HOLDERS
 
 Resolver = Callable[[Graph], Graph]
 _LITERALS = {"int": np.int64, "float": np.float32, "string": object}
+_KINDS: dict[str | None, str] = {
+    None: "tensor",
+    **{field.name: field.name.removesuffix("_type") for field in onnx.TypeProto.DESCRIPTOR.fields},
+}
 
 
 class TypeFacts(NamedTuple):
@@ -30,6 +34,34 @@ class TypeFacts(NamedTuple):
 def build_graph(model: onnx.ModelProto, folder: Path, resolver: Resolver) -> Graph:
     """Build the graph. Most callers want `true_shapes.graph_of`, which knows the resolver."""
     return _Builder(model, folder, resolver).graph(model.graph, ChainMap(), captured={})
+
+
+def twin_of(graph: Graph) -> Graph:
+    """Copy a graph, with new nodes and tensors but the same protobuf. Building one is slower."""
+    return _twin(graph, {None: None})
+
+
+def _twin(graph: Graph, twins: dict[Tensor | Node | None, Any]) -> Graph:
+    """Copy a graph or a body. `twins` has the copy of each tensor and node so far."""
+    twin = twins.__getitem__
+    for tensor in graph.tensors.values():
+        twins[tensor] = tensor.unlinked()
+    for node in graph.nodes:
+        bodies = {name: _twin(body, twins) for name, body in node.bodies.items()}
+        twins[node] = node.relinked(twin, bodies)
+    for tensor in graph.tensors.values():
+        copy = twins[tensor]
+        copy.producer, copy.consumers = twins[tensor.producer], list(map(twin, tensor.consumers))
+    return Graph(
+        graph.model,
+        graph.folder,
+        list(map(twin, graph.nodes)),
+        list(map(twin, graph.inputs)),
+        list(map(twin, graph.outputs)),
+        {name: twins[tensor] for name, tensor in graph.tensors.items()},
+        graph.resolver,
+        [(twins[node], why) for node, why in graph.conflicts],
+    )
 
 
 def opsets_of(model: onnx.ModelProto) -> dict[str, int]:
@@ -50,18 +82,19 @@ def node_name(node: onnx.NodeProto) -> str:
 
 def type_facts(proto: onnx.TypeProto) -> TypeFacts:
     """Read a protobuf type. A sequence has the element type of its tensors, and no shape."""
-    kind = (proto.WhichOneof("value") or "tensor").removesuffix("_type")
+    kind = _KINDS[proto.WhichOneof("value")]
     if kind == "sequence":
         element = proto.sequence_type.elem_type.tensor_type
         return TypeFacts(dtypes.NAMES.get(element.elem_type), kind=kind)
     tensor = proto.tensor_type
-    shape = tuple(_size(dim) for dim in tensor.shape.dim) if tensor.HasField("shape") else None
+    shape = tuple(map(_size, tensor.shape.dim)) if tensor.HasField("shape") else None
     return TypeFacts(dtypes.NAMES.get(tensor.elem_type), shape, is_static(shape), kind)
 
 
 def _size(dim: onnx.TensorShapeProto.Dimension) -> int | str | None:
-    if dim.HasField("dim_value"):
-        return dim.dim_value if dim.dim_value >= 0 else None
+    size = dim.dim_value
+    if size or dim.HasField("dim_value"):
+        return size if size >= 0 else None
     return dim.dim_param or None
 
 

@@ -39,6 +39,24 @@ def extremes_of(tensor: Tensor) -> Extremes:
     return _of_array(tensor.value, width)
 
 
+def is_surely_finite(tensor: Tensor) -> bool:
+    """Tell that a constant on disk has no infinity or NaN, in half the time of `extremes_of`.
+
+    False says only that `extremes_of` must be asked.
+    """
+    if tensor.dtype != "float32" or not tensor.stored or not weights.stamp_in(tensor.stored[0]):
+        return False
+    proto, folder = tensor.stored
+    return _has_finite_squares(proto.SerializeToString(), folder)
+
+
+@lru_cache(maxsize=2**13)
+def _has_finite_squares(reference: bytes, folder: Path) -> bool:
+    blocks = weights.blocks(onnx.TensorProto.FromString(reference), folder, _BLOCK_ELEMENTS)
+    with np.errstate(all="ignore"):
+        return math.isfinite(sum(float(block @ block) for block in blocks))
+
+
 def blocks_of(tensor: Tensor, length: int) -> Generator[Array, None, None]:
     """Yield a constant's values, `length` at a time. A block may overwrite the one before it."""
     if tensor.stored and tensor.stored[0].data_location == onnx.TensorProto.EXTERNAL:

@@ -27,6 +27,7 @@ Shape = tuple[Dim, ...]
 
 _MOST_TYPES_SHOWN = 3
 _LONGEST_SIZE_NAME = 24
+_ONLY_NUMBERS = frozenset({int})
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -147,6 +148,14 @@ class Tensor:
         sizes = ["..."] if self.shape is None else map(_size_text, self.shape)
         return f"{self.dtype or '?'}[{','.join(sizes)}]"
 
+    def unlinked(self) -> Tensor:
+        """Return a copy that no node gives or reads yet."""
+        return Tensor(
+            self.name, self.dtype, self.shape, self.static, self.container, None, [], self.constant,
+            self.overridable, self.folds, self.is_input, self.is_output, self.stored, self.known,
+            self.sparse,
+        )  # fmt: skip
+
     def set_shape(self, shape: Shape | None) -> None:
         self.shape, self.static = shape, is_static(shape)
 
@@ -244,6 +253,18 @@ class Node:
         after = ", ".join(tensor.type for tensor in self.outputs[:_MOST_TYPES_SHOWN])
         return f"{before} -> {after}"
 
+    def relinked(self, twin: Callable[[Any], Any], bodies: dict[str, Graph]) -> Node:
+        """Return a copy with other bodies, in which each tensor is replaced by its `twin`."""
+        operands, results = tuple(map(twin, self.operands)), tuple(map(twin, self.results))
+        inputs = operands if self.inputs is self.operands else tuple(map(twin, self.inputs))
+        outputs = results if self.outputs is self.results else tuple(map(twin, self.outputs))
+        reads = inputs if self.reads is self.inputs else tuple(map(twin, self.reads))
+        return Node(
+            self.index, self.name, self.op, self.domain, self.kind, self.opset, self.schema,
+            self.proto, operands, results, inputs, outputs, reads, bodies, self.origins,
+            self._attributes,
+        )  # fmt: skip
+
     def __repr__(self) -> str:
         return f"<{self.kind} {self.name}>"
 
@@ -284,7 +305,7 @@ class Graph:
 
 
 def is_static(shape: Shape | None) -> bool:
-    return shape is not None and all(type(size) is int for size in shape)
+    return shape is not None and _ONLY_NUMBERS.issuperset(map(type, shape))
 
 
 def _size_text(size: Dim) -> str:

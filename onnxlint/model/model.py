@@ -64,6 +64,8 @@ class Model:
     """How the file was written, which matters to a strict converter."""
     stale_source: ModelProto | None = None
     """`source` as it was with the file's wrong shapes, if the file has any."""
+    faultless: ModelProto | None = None
+    """The protobuf that ONNX's strictest inference has passed already, if any has."""
     _stamps: Mapping[Path, str] = field(default_factory=dict)
     _unpinned: ModelProto | None = None
     """The model before `--shape` or `--dim` changed it."""
@@ -182,6 +184,7 @@ class Model:
             mistyped=[],
             form=FileForm(),
             stale_source=None,
+            faultless=inference.faultless,
             _unpinned=None,
             _compiled={},
         )
@@ -190,13 +193,13 @@ class Model:
         """Return a copy that has these input shapes, and whose constants are folded."""
 
         def compute() -> Model:
-            proto, source = self.graph.model, self.source
+            graph, source = self.graph, self.source
             if shapes:
                 pinned = copied(source)
                 pin(pinned, shapes, {})
                 inference = infer(pinned)
-                proto, source = inference.proto, inference.source
-            return replace(self, graph=folded_graph_of(proto, self.graph.folder), source=source)
+                graph, source = graph_of(inference.proto, graph.folder), inference.source
+            return replace(self, graph=folded_graph_of(graph), source=source)
 
         return self.once(("folded", *shapes.items()), compute)
 
@@ -240,6 +243,7 @@ def read_model(
         dim_names=dim_names,
         form=form,
         stale_source=inference.stale_source,
+        faultless=inference.faultless,
         _stamps=file.storage.stamps,
         _unpinned=unpinned if pinned else None,
     )

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from onnxlint.model.constancy import certain_body
 from onnxlint.model.graph import Graph, Node
@@ -18,8 +19,7 @@ ConflictKind = Literal["shape", "type", "weights", "index", "load"]
 _GRAPH_ERROR = re.compile(r"InferenceError\]|Type Error|This is an invalid model")
 
 
-@dataclass(frozen=True)
-class Conflict:
+class Conflict(Struct, frozen=True):
     """One reason why a model cannot be loaded or run."""
 
     kind: ConflictKind
@@ -74,7 +74,8 @@ def _load_conflict(model: Model) -> Conflict | None:
     if has_bodies and model.stale_shapes and model.stale_source:
         source = model.stale_source
     # ONNX's own inference cannot vouch for ops that it does not define.
-    if all(node.schema.since is not None for node in nodes) and not strict_error(source):
+    is_standard = all(node.schema.since is not None for node in nodes)
+    if is_standard and (source is model.faultless or not strict_error(source)):
         return None
     error = session.run(_load, source.SerializeToString(), seconds=SECONDS)
     if not _GRAPH_ERROR.search(error) or "external" in error.lower():

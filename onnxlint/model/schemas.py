@@ -1,17 +1,16 @@
 """Read what ONNX's specification says about an op into plain Python values."""
 
-from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
 import onnx
+from msgspec import Struct, field
 from onnx import AttributeProto, defs
 
 from onnxlint.errors import UnknownError
 
 
-@dataclass(frozen=True)
-class Schema:
+class Schema(Struct, frozen=True):
     """The specification of one op at one opset. An op that ONNX does not define gets defaults."""
 
     native: defs.OpSchema | None = None

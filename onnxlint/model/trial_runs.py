@@ -7,11 +7,11 @@ reason for a refusal.
 
 import contextlib
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import onnx
+from msgspec import Struct
 
 from onnxlint.errors import UnknownError
 from onnxlint.model import dtypes
@@ -41,8 +41,7 @@ _DATA_TYPES = dtypes.NUMPY_FLOATS | {"bool", "int8", "uint8"}
 """No op takes a size or an axis in these types."""
 
 
-@dataclass(frozen=True)
-class _Filled:
+class _Filled(Struct, frozen=True):
     """An input that has one value throughout. Only the child process makes the array."""
 
     name: str
@@ -51,8 +50,7 @@ class _Filled:
     value: int
 
 
-@dataclass(frozen=True)
-class _Trial:
+class _Trial(Struct, frozen=True):
     model: bytes
     inputs: list[_Filled]
 

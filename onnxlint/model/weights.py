@@ -9,12 +9,12 @@ import contextlib
 import math
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import onnx
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from onnxlint.errors import ModelError, UnknownError
@@ -36,8 +36,7 @@ class Extent(NamedTuple):
     length: int
 
 
-@dataclass(frozen=True)
-class Storage:
+class Storage(Struct, frozen=True):
     """The files that hold a model and its weights."""
 
     folder: Path

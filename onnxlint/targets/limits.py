@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
+
+from msgspec import Struct
 
 from onnxlint.errors import UnknownError, UsageError, unknown_name
 from onnxlint.model import dtypes
@@ -43,10 +45,11 @@ _FAILED = {
     ("present", False): "is given; {} does not take it",
     ("given", False): "is given; {} does not take it",
 }
+_MOST_REASONS = _MOST_VALUES = 256
+"""How many of each a limit remembers."""
 
 
-@dataclass(frozen=True)
-class LimitCompiler:
+class LimitCompiler(Struct, frozen=True):
     """Compiles the limits of one gate. A limit that makes no sense raises a UsageError.
 
     In each method, `kind` is the op that the limit is for, or empty for a limit on every op.
@@ -66,6 +69,23 @@ class LimitCompiler:
         cures = [(self._guards(kind, cure.where), cure.help) for cure in limit.cures]
         breach, word = self._breach(kind, limit), self._wording(kind, limit)
         label = limit.what or label_of(limit.on or name)
+
+        @lru_cache(maxsize=_MOST_REASONS)  # Layers repeat, and so do the reasons against them.
+        def reason(op: str, message: str, advice: str, is_certain: bool) -> Reason:
+            return Reason(
+                limit.rule,
+                self.cause(kind, name),
+                message,
+                limit.effect,
+                advice,
+                source,
+                certain=is_certain,
+                gate=self.gate,
+                severity=limit.severity,
+                measure=limit.on,
+                check=limit.check,
+                predicate=message.removeprefix(f"{op} "),
+            )
 
         def test(node: Node) -> Reason | None:
             # An unknown matters only if nothing that is known lets the node pass.
@@ -90,20 +110,8 @@ class LimitCompiler:
                 message = f"{word(node, found)}: {limit.consequence}"
             else:
                 message = word(node, found)
-            return Reason(
-                limit.rule,
-                self.cause(kind, name),
-                message,
-                limit.effect,
-                _cure_for(node, cures) or limit.help,
-                source,
-                certain=not unknown,
-                gate=self.gate,
-                severity=limit.severity,
-                measure=limit.on,
-                check=limit.check,
-                predicate=message.removeprefix(f"{node.op} "),
-            )
+            advice = _cure_for(node, cures) if cures else None
+            return reason(node.op, message, advice or limit.help, not unknown)
 
         return test
 
@@ -231,17 +239,22 @@ def _outside(bounds: Bounds) -> Callable[[Any], Any]:
     by_element = not any(isinstance(item, tuple) for item in listed_values(bounds))
     has_range = (bounds.min, bounds.max, bounds.multiple_of) != (None, None, None)
 
-    def outside(value: Any) -> Any:
-        if type(value) is Each:
-            return next((v for v in value if v is not None and outside(v) is not None), None)
+    @lru_cache(maxsize=_MOST_VALUES, typed=True)  # Few values occur: some types, ranks and sizes.
+    def breaks(value: Any) -> bool:
         if by_element and type(value) is tuple:
-            return value if any(outside(item) is not None for item in value) else None
+            return any(map(breaks, value))
+        if (allowed is not None and value not in allowed) or value in barred:
+            return True
         items = value if isinstance(value, tuple) else (value,)
+        return has_range and not all(_in_range(item, bounds) for item in items)
+
+    def outside(value: Any) -> Any:
         try:
-            if (allowed is not None and value not in allowed) or value in barred:
-                return value
-            if has_range and not all(_in_range(item, bounds) for item in items):
-                return value
+            if type(value) is not Each:
+                return value if breaks(value) else None
+            for item in value:
+                if item is not None and breaks(item):
+                    return item
             return None
         except TypeError:
             raise UnknownError(f"{value_text(value)[:40]} cannot be compared with it") from None

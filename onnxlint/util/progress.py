@@ -12,8 +12,9 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 MOMENT = 0.6
 """Seconds that work may take in silence."""
@@ -23,8 +24,7 @@ _TICK = 0.1
 _ERASE = "\r\x1b[K"
 
 
-@dataclass
-class _Task:
+class _Task(Struct):
     text: str
     due: float
     drawn: str = ""

@@ -1,18 +1,13 @@
 """TOML into typed structs, with errors that name the key. Profiles and configuration share it."""
 
-import sys
 from pathlib import Path
 from types import UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
 import msgspec
+import tomli
 
 from onnxlint.errors import UsageError, unknown_name
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 T = TypeVar("T")
 MAX_BYTES = 4 * 2**20
@@ -22,7 +17,7 @@ def read(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise UsageError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB")
-        table: dict[str, Any] = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        table: dict[str, Any] = tomli.loads(path.read_text(encoding="utf-8-sig"))
         return table
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None

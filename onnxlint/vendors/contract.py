@@ -1,7 +1,8 @@
 """What a vendor declares: its code, and all that its profiles may name."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from onnxlint.analysis.layers import FusedLayer, Layers, fuse
 from onnxlint.model.graph import Node
@@ -23,8 +24,7 @@ def plain_layers(placement: Placement, target: Target) -> list[Layers[FusedLayer
     return [fuse(resolved[node.index] for node in subgraph) for subgraph in placement.subgraphs]
 
 
-@dataclass(frozen=True)
-class Vendor:
+class Vendor(Struct, frozen=True):
     """The contract between a vendor's code and the profiles that name it as their `vendor`."""
 
     place: Callable[[Model, Target], Placement]

@@ -1,8 +1,7 @@
 """Record what reading evens out in a file, for the toolchains that are stricter than runtimes."""
 
-from dataclasses import dataclass
-
 import onnx
+from msgspec import Struct
 
 from onnxlint.model.build import domain_of, opsets_of
 from onnxlint.model.graph import Node
@@ -11,8 +10,7 @@ NEWEST_IR_VERSION: int = onnx.IR_VERSION
 """The installed checker refuses a later one, though the user's may be newer."""
 
 
-@dataclass(frozen=True)
-class FileForm:
+class FileForm(Struct, frozen=True):
     """How the top graph was written, before it was expanded, sorted and inferred."""
 
     call_outputs: frozenset[str] = frozenset()

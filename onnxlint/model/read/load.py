@@ -1,12 +1,12 @@
 """Load a file as a protobuf model whose weights stay on disk, or say what else the file is."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 import onnx
 from google.protobuf.message import DecodeError
+from msgspec import Struct
 
 from onnxlint.errors import ModelError
 from onnxlint.model import data_files, weights, wire
@@ -52,8 +52,7 @@ _SIGNATURES = (
 )
 
 
-@dataclass
-class ModelFile:
+class ModelFile(Struct):
     proto: onnx.ModelProto
     """Large tensors are external data, some of it inside the model's own file. Never save it."""
     storage: weights.Storage

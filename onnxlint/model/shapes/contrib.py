@@ -6,10 +6,10 @@ serve only the resolved graph, since they need the true shapes of the inputs.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import zip_longest
 
 import onnx
+from msgspec import Struct
 
 from onnxlint.errors import UnknownError
 from onnxlint.model.build import type_facts
@@ -26,8 +26,7 @@ _EXPERIMENTAL_OPS_END = 10
 """The opset from which ONNX Runtime no longer has the experimental ops of early ONNX."""
 
 
-@dataclass(frozen=True)
-class _StandIn:
+class _StandIn(Struct, frozen=True):
     op: str
     inputs: tuple[int, ...] = (0,)
     """The positions of the real node's inputs that the stand-in takes."""
@@ -45,7 +44,7 @@ class _StandIn:
         )
 
 
-class _CropStandIn(_StandIn):
+class _CropStandIn(_StandIn, frozen=True):
     """Stands in for the experimental Crop, as a Slice whose bounds are attributes."""
 
     def in_place_of(self, node: onnx.NodeProto) -> onnx.NodeProto:
@@ -97,10 +96,9 @@ _OPS_WITH_STAND_INS = {op for _, op in _STAND_INS}
 
 def infer_with_contrib(model: onnx.ModelProto, *, strict: bool) -> onnx.ModelProto:
     """Return a copy of the model with inferred shapes. No values are propagated."""
-    opset = next((item.version for item in model.opset_import if not item.domain), 0)
-    if not opset or not any(_stand_in(node, opset) for node in all_nodes(model.graph.node)):
+    if not needs_stand_ins(model):
         return infer_shapes(model, strict=strict)
-    disguised = copied(model)
+    disguised, opset = copied(model), _opset_of(model)
     for node in all_nodes(disguised.graph.node):
         if stand_in := _stand_in(node, opset):
             node.CopyFrom(stand_in.in_place_of(node))
@@ -109,6 +107,16 @@ def infer_with_contrib(model: onnx.ModelProto, *, strict: bool) -> onnx.ModelPro
         if node.op_type != real.op_type:
             node.CopyFrom(real)
     return inferred
+
+
+def needs_stand_ins(model: onnx.ModelProto) -> bool:
+    """Tell whether a model has an op that onnx infers only through a stand-in."""
+    opset = _opset_of(model)
+    return opset > 0 and any(_stand_in(node, opset) for node in all_nodes(model.graph.node))
+
+
+def _opset_of(model: onnx.ModelProto) -> int:
+    return next((item.version for item in model.opset_import if not item.domain), 0)
 
 
 def _stand_in(node: onnx.NodeProto, opset: int) -> _StandIn | None:

@@ -1,19 +1,20 @@
 """Run ONNX's plain shape inference, which gives the shapes that vendors' importers see."""
 
 import re
-from dataclasses import dataclass, field
+from contextlib import suppress
 from functools import partial
 
 import onnx
+from msgspec import Struct, field
 
 from onnxlint.errors import ModelError
 from onnxlint.model.build import TypeFacts, type_facts
 from onnxlint.model.graph import Shape
-from onnxlint.model.shapes.contrib import infer_with_contrib
+from onnxlint.model.shapes.contrib import infer_with_contrib, needs_stand_ins
 from onnxlint.model.shapes.pin import forget_shapes
 from onnxlint.model.shapes.segments import ONNX_ERRORS
 from onnxlint.model.shapes.sparse import infer_as_dense
-from onnxlint.model.walk import copied, declarations
+from onnxlint.model.walk import bodies, copied, declarations
 
 EXACT_INFERENCE = frozenset({
     "Add", "And", "AveragePool", "Concat", "Conv", "DepthToSpace", "Div", "Equal", "Expand",
@@ -24,8 +25,7 @@ EXACT_INFERENCE = frozenset({
 """If inference fails on one of these, no runtime can run it. On STFT, say, onnx is too strict."""
 
 
-@dataclass(frozen=True)
-class StaleShape:
+class StaleShape(Struct, frozen=True):
     """A shape that the file stores, and that its inputs and nodes contradict."""
 
     tensor: str
@@ -35,8 +35,7 @@ class StaleShape:
     """Whether it fits one size of inputs that are dynamic in the file."""
 
 
-@dataclass
-class Inference:
+class Inference(Struct):
     proto: onnx.ModelProto
     """The model with inferred shapes."""
     source: onnx.ModelProto
@@ -46,10 +45,18 @@ class Inference:
     """Tensors whose stored element type is wrong, with that type and the right one."""
     stale_source: onnx.ModelProto | None = None
     """The model with its stored shapes, if `stale` has some that `source` therefore lacks."""
+    faultless: onnx.ModelProto | None = None
+    """It is `source`, if `strict_error` is known to find nothing in that."""
+
+
+_infer_strictly = partial(onnx.shape_inference.infer_shapes, check_type=True, strict_mode=True)
 
 
 def infer(model: onnx.ModelProto) -> Inference:
     """Infer shapes on a copy. Stored ones fill the gaps, unless they contradict inference."""
+    if _is_plain(model):
+        with suppress(*ONNX_ERRORS):
+            return Inference(_infer_strictly(model), model, faultless=model)
     try:
         return Inference(_run(model, strict=True), model)
     except ONNX_ERRORS as error:
@@ -58,6 +65,13 @@ def infer(model: onnx.ModelProto) -> Inference:
         return _infer_despite(complaint, model)
     except ONNX_ERRORS as error:
         raise ModelError(f"invalid model: {explain(error)}") from None
+
+
+def _is_plain(model: onnx.ModelProto) -> bool:
+    """Tell whether onnx can take a model as it is, without anything that `_run` does for it."""
+    if model.ir_version < 4 or model.graph.sparse_initializer:
+        return False
+    return not any(map(bodies, model.graph.node)) and not needs_stand_ins(model)
 
 
 def _infer_despite(complaint: str, model: onnx.ModelProto) -> Inference:
@@ -104,9 +118,8 @@ def _forget_types(graph: onnx.GraphProto) -> None:
 
 def strict_error(model: onnx.ModelProto) -> str | None:
     """Return the first complaint of ONNX's strictest inference, if it has one."""
-    infer_strictly = partial(onnx.shape_inference.infer_shapes, check_type=True, strict_mode=True)
     try:
-        infer_as_dense(model, infer_strictly)
+        infer_as_dense(model, _infer_strictly)
     except ONNX_ERRORS as error:
         return explain(error)
     return None

@@ -6,6 +6,7 @@ It also marks the tensors that fold, and records the nodes that cannot work on t
 
 import contextlib
 import math
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ from onnxlint.model.shapes.infer import EXACT_INFERENCE, explain
 from onnxlint.model.weights import Array
 
 _WINDOW_OPS = ("Conv", "MaxPool", "AveragePool", "LpPool")
+_IS_FIXED = attrgetter("fixed")
 _Conflicts = list[tuple[Node, str]]
 _Answer = list[TypeFacts] | str
 """The types of a node's outputs, or what is wrong with its inputs."""
@@ -122,10 +124,11 @@ class _Resolver:
                 self.improve(result, start.dtype, start.shape)
 
     def is_worth_inferring(self, node: Node) -> bool:
-        if all(tensor.static for tensor in node.outputs):
-            return False
         has_better_inputs = not self.improved.isdisjoint(node.inputs)
-        return has_better_inputs or any(tensor.shape is None for tensor in node.outputs)
+        for tensor in node.outputs:
+            if tensor.shape is None or (has_better_inputs and not tensor.static):
+                return True
+        return False
 
     def infer(self, node: Node) -> str | None:
         """Infer a node's outputs again. Return what is wrong with its inputs, if anything is."""
@@ -135,19 +138,18 @@ class _Resolver:
                 if result:
                     self.improve(result, dtype, shape)
             return None
-        if not all(tensor.dtype and tensor.container == "tensor" for tensor in node.inputs):
-            return None
-        values = [_parameter_value(tensor) for tensor in node.inputs]
-        key = (
-            node.kind,
-            *[tensor is None for tensor in (*node.operands, *node.results)],
-            *[attribute.SerializeToString() for attribute in node.proto.attribute],
-            *[(tensor.dtype, tensor.shape) for tensor in node.inputs],
-            *[None if value is None else value.tobytes() for value in values],
-        )
-        if key not in self.answers:
-            self.answers[key] = self.ask_onnx(schema, node, values)
-        answer = self.answers[key]
+        parts: list[Any] = [node.kind, *map(bool, node.operands), *map(bool, node.results)]
+        values = []
+        for tensor in node.inputs:
+            if not tensor.dtype or tensor.container != "tensor":
+                return None
+            value = _parameter_value(tensor)
+            values.append(value)
+            parts += tensor.dtype, tensor.shape, None if value is None else value.tobytes()
+        parts += map(onnx.AttributeProto.SerializeToString, node.proto.attribute)
+        key = tuple(parts)
+        if (answer := self.answers.get(key)) is None:
+            answer = self.answers[key] = self.ask_onnx(schema, node, values)
         if isinstance(answer, str):
             return answer
         for tensor, facts in zip(node.outputs, answer, strict=False):
@@ -219,13 +221,16 @@ class _Resolver:
 
     def evaluate(self, node: Node) -> None:
         """Compute a node's outputs, as far as constants and shapes decide them."""
+        if node.op in SHAPE_READERS:
+            step = self.read_shape
+        elif all(map(_IS_FIXED, node.inputs)):
+            step = self.fold
+        elif node.op in SIZE_MOVERS and not self.partial.keys().isdisjoint(node.inputs):
+            step = self.move_sizes
+        else:
+            return
         with contextlib.suppress(UnknownError):  # Then the values stay unknown.
-            if node.op in SHAPE_READERS:
-                self.read_shape(node)
-            elif all(tensor.fixed for tensor in node.inputs):
-                self.fold(node)
-            elif node.op in SIZE_MOVERS and any(tensor in self.partial for tensor in node.inputs):
-                self.move_sizes(node)
+            step(node)
 
     def read_shape(self, node: Node) -> None:
         data, output = node.inputs[0], node.outputs[0]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import onnx
 
-from onnxlint.model.build import build_graph
+from onnxlint.model.build import build_graph, twin_of
 from onnxlint.model.graph import Graph, Node, Tensor
 from onnxlint.model.op_sets import RANDOM_OPS, REDUCTIONS, SHAPE_READERS
 from onnxlint.model.shapes.infer import infer
@@ -35,10 +35,10 @@ def graph_of(model: onnx.ModelProto, folder: Path) -> Graph:
     return build_graph(model, folder, _resolved)
 
 
-def folded_graph_of(model: onnx.ModelProto, folder: Path) -> Graph:
-    """Build the resolved graph that is left once the model's constants are folded."""
-    graph = graph_of(model, folder)
-    graph = resolve_in_place(without_traced_sizes(graph) or graph)
+def folded_graph_of(original: Graph) -> Graph:
+    """Build the resolved graph that is left once a graph's constants are folded."""
+    graph = twin_of(original.resolved)
+    graph.resolved = graph
     folded = set(filter(_is_folded, graph.nodes))
     graph.nodes = [node for node in graph.nodes if node not in folded]
     for index, node in enumerate(graph.nodes):
@@ -65,11 +65,11 @@ def _resolved(graph: Graph) -> Graph:
     if copy := without_traced_sizes(graph):
         return resolve_in_place(copy)
     if any(map(may_change, graph.nodes)):
-        return resolve_in_place(_twin(graph, graph.model))
+        return resolve_in_place(twin_of(graph))
     return graph
 
 
-def _twin(graph: Graph, model: onnx.ModelProto) -> Graph:
+def _rebuilt(graph: Graph, model: onnx.ModelProto) -> Graph:
     """Build the graph of `model`, which has the same nodes, and name them as `graph` does."""
     copy = graph_of(model, graph.folder)
     for node, twin in zip(graph.nodes, copy.nodes, strict=True):
@@ -92,7 +92,7 @@ def without_traced_sizes(graph: Graph) -> Graph | None:
         if info.name in names:
             for dim in info.type.tensor_type.shape.dim:
                 dim.ClearField("dim_value")
-    return _twin(graph, infer(proto).proto)
+    return _rebuilt(graph, infer(proto).proto)
 
 
 class _Dependence:

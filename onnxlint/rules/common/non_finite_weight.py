@@ -25,7 +25,11 @@ from onnxlint.util.format import plural
 
 def check(context: Context) -> Iterator[Finding]:
     model = context.model
-    found = model.once("non-finite weights", lambda: non_finite_weights(model.graph.resolved))
+    shares_scan = bool(context.fp16 or context.target.profile.int8)
+    found = model.once(
+        "non-finite weights",
+        lambda: non_finite_weights(model.graph.resolved, shares_scan=shares_scan),
+    )
     if not found:
         return
     first = found[0]

@@ -1,8 +1,9 @@
 """The route through ONNX Runtime's Core ML execution provider."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from onnxlint.analysis.compute import macs_of
 from onnxlint.analysis.reach import downstream, leaving
@@ -22,8 +23,7 @@ from onnxlint.vendors.placement import Placement, Reasons
 from onnxlint.vendors.session import custom_ops, load_failures
 
 
-@dataclass
-class ProviderVerdict:
+class ProviderVerdict(Struct):
     """The provider's answer for one graph: the main one, or the body of an If, Loop or Scan."""
 
     reasons: Reasons

@@ -1,15 +1,15 @@
 """What TIDL's placement found out, for its memory model and its rules."""
 
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from onnxlint.model.graph import Node
 from onnxlint.vendors.placement import Placement
 from onnxlint.vendors.tidl.patterns import Matches
 
 
-@dataclass
-class Details:
+class Details(Struct):
     patterns: Matches
     replaced: set[Node]
     """A detector's post-processing, for which TIDL runs a layer of its own."""

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from onnxlint.analysis.reach import downstream, upstream
 from onnxlint.errors import UsageError
@@ -19,8 +20,7 @@ _TOKEN = re.compile(rf"{_STRING}|#.*|\w+|[{{}}<>]")
 _HEADS = ("input", "box_input", "class_input", "dir_input", "reg_input")
 
 
-@dataclass(frozen=True)
-class MetaArchitecture:
+class MetaArchitecture(Struct, frozen=True):
     """The tensors that a prototxt names."""
 
     heads: list[str]

@@ -1,7 +1,8 @@
 """Estimate what each subgraph asks of the C7x's heaps, as far as a graph can tell."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from onnxlint.analysis import lifetimes
 from onnxlint.analysis.reach import leaves
@@ -23,8 +24,7 @@ _WITH_KERNEL = ("conv", "deconv", "gemm")
 _RUN_AS_BATCH_NORM = ("affine", "activation")
 
 
-@dataclass
-class _Network:
+class _Network(Struct):
     """The sums over a subgraph's layers from which records 5, 10 and 13 follow."""
 
     layers: int
@@ -36,8 +36,7 @@ class _Network:
     """One element for each output channel of a convolution or a BatchNorm layer."""
 
 
-@dataclass
-class _Needs:
+class _Needs(Struct):
     """The bytes that one subgraph needs."""
 
     weights: int
@@ -48,8 +47,7 @@ class _Needs:
     network: _Network
 
 
-@dataclass
-class _Record:
+class _Record(Struct):
     """One of the 16 memory records that TIDL allocates for each subgraph."""
 
     title: str

@@ -5,7 +5,8 @@ Each pattern is matched in two steps: first its outline of op types and edges, t
 
 import math
 from collections.abc import Callable, Sequence, Set
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from onnxlint.analysis.patterns import chain, only_reader
 from onnxlint.errors import UnknownError
@@ -19,8 +20,7 @@ from onnxlint.vendors.tidl.shapes import ShapeJudge
 Members = list[Node]
 
 
-@dataclass
-class Matches:
+class Matches(Struct):
     """The patterns that a graph has."""
 
     fused: dict[Node, Members] = field(default_factory=dict)
@@ -63,8 +63,7 @@ def find_patterns(
     return matches
 
 
-@dataclass(frozen=True)
-class _Pattern:
+class _Pattern(Struct, frozen=True):
     first: str
     """The op type of the node that the match starts from."""
     outline: Callable[[Node], Members]

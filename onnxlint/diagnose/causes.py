@@ -10,7 +10,7 @@ from onnxlint.diagnose.root_causes import Preview, Root, find_roots
 from onnxlint.model.graph import Node
 from onnxlint.results import Finding, Gain, Severity
 from onnxlint.rules.context import Context, finding
-from onnxlint.targets.reason import Key, Reason
+from onnxlint.targets.reason import Key, Reason, is_denied
 from onnxlint.vendors.placement import Placement
 from onnxlint.vendors.timing import Timing
 
@@ -39,7 +39,7 @@ def findings(context: Context) -> Iterator[Finding]:
         reason = cause.reason
         one = finding(
             reason.rule if reason.certain else "unchecked",
-            _severity(reason),
+            "note" if _is_moot(cause, placement) else _severity(reason),
             reason.message,
             cause.nodes,
             help=reason.help,
@@ -97,6 +97,13 @@ def _gains(context: Context, roots: list[Root], keys: list[Key]) -> dict[Key, Ga
                 gain.before, gain.summary = start.table, f"once {how}, {gain.summary}"
             return found
     return gains(placement, keys, context.timing)
+
+
+def _is_moot(cause: Cause, placement: Placement) -> bool:
+    """Tell whether a cause only refuses nodes that the user's lists keep on the CPU anyway."""
+    if cause.reason.effect != "refused" or not cause.nodes:
+        return False
+    return all(is_denied(placement.reasons.get(node, ())) for node in cause.nodes)
 
 
 def _severity(reason: Reason) -> Severity:

@@ -136,7 +136,10 @@ class Chooser:
         rewriter = Rewriter(context.target, self.settings, rewrites, self.scratch)
         _, best = rewriter.run(context.model, context.model)
         changes = plan.candidate.changes + best.changes
-        return Plan(Candidate(best.context, best.result, changes), plan.choices, rewriter.declined)
+        context, result = best.context, best.result
+        if target := moves.without_stale_names(context, self.target):
+            context, result = examine(context.model, target, self.settings)
+        return Plan(Candidate(context, result, changes), plan.choices, rewriter.declined)
 
     def _complete(self, base: Plan) -> Plan:
         """Add options and inexact rewrites. If options alone do as well, the model stays exact."""

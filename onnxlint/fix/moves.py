@@ -47,6 +47,23 @@ def moved(target: Target, move: Move, given: Iterable[str]) -> Target | None:
     return other if other.options != target.options else None
 
 
+def without_stale_names(context: Context, given: Target) -> Target | None:
+    """Take the nodes that rewrites have removed off the deny list, unless `given` lists them.
+
+    Return None if there are none.
+    """
+    option = context.target.profile.auto.deny_option
+    if not option:
+        return None
+    known = {node.name for node in context.placement.graph.nodes}
+    known.update(given.options[option] or ())
+    listed = context.target.options[option] or ()
+    if known.issuperset(listed):
+        return None
+    kept = ",".join(name for name in listed if name in known)
+    return context.target.varied(release=None, **{option: kept})
+
+
 def cures_for(context: Context, found: Finding) -> Iterator[Move]:
     """Yield the ways to cure a finding by options, the surest first."""
     placement = context.placement
@@ -99,11 +116,14 @@ def _joined(subgraphs: list[list[Node]]) -> list[Node]:
 
 
 def _denying(context: Context, nodes: Iterable[Node], what: str) -> Iterator[Move]:
-    """Yield the move that adds nodes to the deny list, if the target has one."""
-    option = context.target.profile.auto.deny_option
-    accepted = set(nodes) - context.placement.refused
-    names = [node.name for node in context.placement.graph.nodes if node in accepted]
-    if option and names:
+    """Yield the move that adds nodes to the deny list, if the target has one and takes any of them.
+
+    Those that it refuses are listed too, so that a lint knows that they are meant for the CPU.
+    """
+    option, placement = context.target.profile.auto.deny_option, context.placement
+    wanted = set(nodes)
+    if option and not wanted <= placement.refused:
+        names = [node.name for node in placement.graph.nodes if node in wanted]
         listed = dict.fromkeys([*(context.target.options[option] or ()), *names])
         effect = f"keeps {what} on the CPU ({plural(len(names), 'node')})"
         yield Move({option: ",".join(listed)}, effect)

@@ -98,6 +98,8 @@ class Rewriter:
     scratch: Path
     declined: dict[str, str] = field(default_factory=dict)
     """Why a rewrite that matched was not kept."""
+    _followed: set[tuple[Rewrite, _Depth]] = field(default_factory=set, init=False)
+    """The losses that `_repaired` has gone on from."""
     _show: Callable[[str], None] = field(init=False, repr=False, compare=False)
     """Changes the line of progress, during a run."""
 
@@ -155,6 +157,8 @@ class Rewriter:
                 if gain > 0 or (gain == 0 and not rewrite.is_exact):
                     best = tried
                     continue
+                if repaired := self._repaired(best, tried, rewrites, depth):
+                    return repaired
                 without_gain.append(rewrite)
                 if gain < 0:
                     self.declined[rewrite.name] = _why_worse(best, tried)
@@ -165,6 +169,24 @@ class Rewriter:
             if best is start:
                 break
         return best
+
+    def _repaired(
+        self, best: Candidate, tried: Candidate, rewrites: list[Rewrite], depth: _Depth
+    ) -> Candidate | None:
+        """Go on from a rewrite that opens the way for others, and return the outcome if it gains.
+
+        Folding brings many nodes onto the device, and their faults with them. Those are cheaper to
+        cure in the small, folded graph. It is tried once, as it costs a whole search.
+        """
+        rewrite = tried.changes[-1].rewrite
+        opens_the_way = isinstance(rewrite, ModelRewrite) and rewrite.always
+        if not opens_the_way or (rewrite, depth) in self._followed:
+            return None
+        if improvement(best.result, tried.result) <= 0:
+            return None
+        self._followed.add((rewrite, depth))
+        repaired = self._keep_gains(tried, rewrites, depth)
+        return repaired if _gain(best, repaired) > 0 else None
 
     def _try_together(self, best: Candidate, rewrites: list[Rewrite], depth: _Depth) -> Candidate:
         """Apply all the rewrites before judging the result, and keep it if it gains.
@@ -230,7 +252,9 @@ class Rewriter:
         if isinstance(rewrite, NodeRewrite):
             return self._edit_nodes(start, rewrite)
         assert isinstance(rewrite, ModelRewrite)
-        is_called_for = any(f.rule in rewrite.rules for f in start.result.failing("warning"))
+        # A list is only a note, but its nodes split the model as any others do.
+        problems = [f for f in start.result.findings if f.severity != "note" or f.rule == "denied"]
+        is_called_for = any(found.rule in rewrite.rules for found in problems)
         if is_called_for or rewrite.always or not rewrite.is_exact:
             return rewrite.function(context)
         return None

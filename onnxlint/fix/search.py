@@ -22,7 +22,7 @@ from onnxlint.fix.trial import Trial, is_well_formed, signature
 from onnxlint.model.graph import Node, Tensor
 from onnxlint.model.ort.session import OLDEST_OPSET
 from onnxlint.rules.context import Context
-from onnxlint.targets.reason import Key, Reason
+from onnxlint.targets.reason import Key, Reason, is_denied
 
 _SHUFFLE_OPS = ("Transpose", "Reshape")
 _SHAPE_RULES = ("dynamic-shape", "missing-shape")
@@ -124,7 +124,8 @@ class Search:
         for node, reason in placement.all_reasons():
             if node is None or reason.after_partition:
                 continue
-            if is_quantised(node) and reason.effect != "fails":
+            is_best_left = is_quantised(node) or is_denied(placement.reasons.get(node, ()))
+            if is_best_left and reason.effect != "fails":
                 continue
             if reason.rule in _SHAPE_RULES:
                 if node in placement.refused:

@@ -1,5 +1,6 @@
 """Why a node, or a whole model, does not simply run on the accelerator."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from onnxlint.results import Severity, Source
@@ -51,3 +52,8 @@ class Reason:
     def stops_model(self) -> bool:
         """Whether the model surely does not run because of it."""
         return self.effect == "fails" and self.certain and not self.suspected
+
+
+def is_denied(reasons: Iterable[Reason]) -> bool:
+    """Tell whether one of the user's lists keeps the node with these reasons on the CPU."""
+    return any(reason.rule == "denied" for reason in reasons)

@@ -9,6 +9,11 @@ import onnx
 import pytest
 
 from onnxlint.cli import run
+from onnxlint.diagnose.run import examine
+from onnxlint.fix.moves import without_stale_names
+from onnxlint.model.model import read_model
+from onnxlint.settings import Settings
+from onnxlint.targets.target import load_target
 from tests.fix.support import POOL, TIDL
 from tests.int8.graphs import DENY, detector, masked, network, weights
 from tests.support import save
@@ -76,6 +81,21 @@ def test_a_tail_goes_to_the_cpu_and_a_lint_with_the_options_agrees(auto, call, m
     assert set(options[DENY].split(",")) < {node.name for node in onnx.load("out.onnx").graph.node}
     _, out, _ = call(f"out.onnx -t {TIDL} --options o.json --format json")
     assert json.loads(out)["results"] == [result]
+    assert call(f"out.onnx -t {TIDL} --options o.json --fail-on warning")[0] == 0
+
+
+def test_a_refusal_is_a_warning_until_a_list_holds_all_its_nodes(call):
+    save("model.onnx", split_tail())
+    lint = f"model.onnx -t {TIDL} --select unsupported-op,denied --fail-on warning -O {DENY}="
+    assert call(f"{lint}r,s")[0] == 1
+    assert call(f"{lint}r,s,t")[0] == 0
+
+
+def test_a_name_leaves_the_list_with_its_node_unless_the_user_gave_it(tmp_path):
+    model = read_model(save(tmp_path / "model.onnx", split_tail()))
+    context, _ = examine(model, load_target(TIDL, {DENY: "r,gone,typo"}), Settings(static=True))
+    pruned = without_stale_names(context, load_target(TIDL, {DENY: "typo"}))
+    assert list(pruned.options[DENY]) == ["r", "typo"]
 
 
 def test_names_that_a_list_cannot_hold_are_replaced(auto):
@@ -233,8 +253,13 @@ def chain(convs, op):
 
 @pytest.mark.parametrize(
     ("op", "target", "subgraphs"),
-    [("Relu", TIDL, 1), ("Softmax", TIDL, 2), ("Relu", "tidl-am69a@11.0", 2)],
-    ids=["layers fit", "too many layers", "limit unknown"],
+    [
+        ("Relu", TIDL, 1),
+        ("Softmax", TIDL, 2),
+        ("Relu", "tidl-am69a@11.0", 1),
+        ("Relu", "tidl-am69a@10.1", 2),
+    ],
+    ids=["layers fit", "too many layers", "older release", "limit unknown"],
 )
 def test_a_large_subgraph_stays_whole_only_if_its_layers_fit(auto, op, target, subgraphs):
     result, options, _ = auto(chain(440, op), "--static", target)

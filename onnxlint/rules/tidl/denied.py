@@ -2,8 +2,9 @@
 
 ## Why it matters
 It splits the model like any refused node. TIDL fuses its patterns first, so a list has no effect on
-their members.
+their members. You chose the list, so this is a note, as is anything else that TIDL would refuse
+only in such nodes.
 
 ## What to do
-If the list is meant, pass `--ignore denied`.
+Nothing, if the list is meant. `--max-subgraphs` and `--min-offload` limit what it may cost.
 """

@@ -28,9 +28,9 @@ def list_judge(target: Target) -> Callable[[Node], list[Reason]]:
 
     def judge(node: Node) -> list[Reason]:
         if allowed and node.name not in allowed:
-            return [Reason("denied", ALLOW, f"{node.op} is not in {ALLOW}")]
+            return [Reason("denied", ALLOW, f"{node.op} is not in {ALLOW}", severity="note")]
         return [
-            Reason("denied", option, f"{node.op} is in {option}")
+            Reason("denied", option, f"{node.op} is in {option}", severity="note")
             for option, names in denied.items()
             if DENY[option](node) in names
         ]

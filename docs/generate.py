@@ -7,9 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
+from types import NoneType
 from typing import Annotated, Literal, get_args, get_origin
 
-from msgspec import structs
+from msgspec import NODEFAULT, Struct, structs
 
 from onnxlint.cli.lint import make_parser
 from onnxlint.cli.targets import option_text, option_value
@@ -19,7 +20,9 @@ from onnxlint.rules import manual, rule_files
 from onnxlint.targets import catalogue
 from onnxlint.targets.facts import Facts, Size
 from onnxlint.targets.limit_text import limit_text
+from onnxlint.targets.number_formats import Fp16Limit, Fp16Rules, Int8Rules, WeightClipping
 from onnxlint.targets.schema import Gate, Limit
+from onnxlint.targets.speed import Chip, Costs, Cpu
 from onnxlint.targets.target import Target, load_target
 from onnxlint.util.format import listing
 from onnxlint.vendors import VENDORS, vendor_named
@@ -33,6 +36,15 @@ FAMILIES = {
     "tidl": "TIDL",
     "coreml": "Apple",
     "openvino": "Intel",
+}
+KEY_TABLES = {
+    "facts.chip": Chip,
+    "facts.costs": Costs,
+    "facts.cpu": Cpu,
+    "fp16": Fp16Rules,
+    "fp16.limits.NAME": Fp16Limit,
+    "int8": Int8Rules,
+    "int8.weight-clipping": WeightClipping,
 }
 # Title, target, options and gate.
 TABLES = [
@@ -249,7 +261,7 @@ def faults_page() -> Iterator[str]:
     yield NOTICE.format("profiles/tidl/_faults.toml")
     yield "# TIDL's faults\n"
     yield "What goes wrong after TIDL has accepted the nodes. The first column is the finding's"
-    yield "`cause`. [TIDL](tidl.md#faults) says how sure a finding is, and what is not reported."
+    yield "`cause`. [TIDL](tidl.md#faults) says how sure a finding is."
     faults = TidlFacts.of(load_target("tidl-am69a")).faults.value
     for effect, rule in (("fails", "compile-failure"), ("wrong", "wrong-result")):
         yield f"\n## `{rule}`\n"
@@ -268,9 +280,13 @@ def _fault(name: str, fault: Fault) -> list[str]:
 def vendors_page() -> Iterator[str]:
     yield NOTICE.format("each vendor's VENDOR and the docstrings of its facts")
     yield "# What each vendor's profiles may name\n"
-    yield "[Writing a profile](profiles.md) says how to set these. Any other name is an error.\n"
+    yield "[Writing a profile](profiles.md) says how to set these. Any other name is an error."
+    yield "A key that gives no default is empty, false or 0.\n"
     yield "## Every vendor\n"
     yield from _facts(Facts)
+    for title, table in KEY_TABLES.items():
+        yield f"\n### `{title}`\n\n{' '.join(table.__doc__.split())}\n"
+        yield from _keys(table)
     for name in VENDORS:
         vendor = vendor_named(name)
         yield f"\n## `{name}`\n"
@@ -286,15 +302,34 @@ def vendors_page() -> Iterator[str]:
 
 def _facts(facts: type[Facts]) -> Iterator[str]:
     """Make a table of the facts that this class adds, from the docstring below each field."""
-    yield "| Fact | Value | Meaning |\n|---|---|---|"
     types = facts.value_types()
-    (definition,) = ast.parse(inspect.getsource(facts)).body
+    rows = [[f"`{name}`", _type_text(types[name]), meaning] for name, meaning in _meanings(facts)]
+    return _table(["Fact", "Value", "Meaning"], rows)
+
+
+def _keys(table: type[Struct]) -> Iterator[str]:
+    """Make a table of the keys of one of a profile's tables, with their defaults."""
+    fields = {field.encode_name: field for field in structs.fields(table)}
+    rows = []
+    for name, meaning in _meanings(table):
+        field, value = fields[name], _type_text(fields[name].type)
+        if field.required:
+            value += "; required"
+        elif field.default not in (NODEFAULT, None, "", False):
+            value += f"; by default `{field.default}`"
+        rows.append([f"`{name}`", value, meaning])
+    return _table(["Key", "Value", "Meaning"], rows)
+
+
+def _meanings(table: type) -> Iterator[tuple[str, str]]:
+    """Yield each field that a class adds, as a profile spells it, with the docstring below it."""
+    (definition,) = ast.parse(inspect.getsource(table)).body
     for field, after in pairwise([*definition.body, None]):
         if isinstance(field, ast.AnnAssign):
             name = field.target.id.replace("_", "-")
             if not isinstance(after, ast.Expr):
-                raise ValueError(f"the fact {name} needs a docstring")
-            yield row([f"`{name}`", _type_text(types[name]), " ".join(after.value.value.split())])
+                raise ValueError(f"{table.__name__}.{name} needs a docstring")
+            yield name, " ".join(after.value.value.split())
 
 
 def _type_text(kind: object) -> str:
@@ -310,7 +345,9 @@ def _type_text(kind: object) -> str:
     if origin is Annotated:
         return _type_text(parts[0])
     if parts:
-        return " or ".join(map(_type_text, parts))
+        return " or ".join(_type_text(part) for part in parts if part is not NoneType)
+    if kind in KEY_TABLES.values():
+        return "a table, as below"
     return f"a table of {listing(f'`{field.encode_name}`' for field in structs.fields(kind))}"
 
 

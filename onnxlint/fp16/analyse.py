@@ -20,7 +20,7 @@ from onnxlint.fp16.trace import Trace
 from onnxlint.model.graph import Node
 from onnxlint.model.model import Model
 from onnxlint.settings import Settings
-from onnxlint.targets.schema import Fp16Rules
+from onnxlint.targets.number_formats import Fp16Rules
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from onnxlint.fp16.masks import SMALLEST_MASK
 from onnxlint.model.graph import Node, Tensor
 from onnxlint.model.ort.interpreter import Interpreter, Values
 from onnxlint.model.weights import Array
-from onnxlint.targets.schema import Beyond
+from onnxlint.targets.number_formats import Beyond
 
 HARMFUL = 0.1
 """A relative error well above what rounding alone causes."""

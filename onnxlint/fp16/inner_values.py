@@ -10,7 +10,7 @@ from onnxlint.emulation.arrays import is_float, peak
 from onnxlint.model.graph import Node
 from onnxlint.model.ort.interpreter import Step
 from onnxlint.model.weights import Array
-from onnxlint.targets.schema import Quantity
+from onnxlint.targets.number_formats import Quantity
 
 _PARTS = 8
 """A running sum is looked at after each of so many parts of its terms."""

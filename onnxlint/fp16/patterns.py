@@ -13,7 +13,7 @@ from onnxlint.errors import UnknownError
 from onnxlint.fp16.divisions import Division, written_out_norm
 from onnxlint.fp16.number_format import SMALLEST_NORMAL
 from onnxlint.model.graph import Graph, Node
-from onnxlint.targets.schema import Condition
+from onnxlint.targets.number_formats import Condition
 
 _SUMS = ("ReduceSum", "ReduceMean")
 _SPREADS_THROUGH = frozenset(

@@ -12,7 +12,7 @@ from onnxlint.fp16.number_format import LARGEST
 from onnxlint.fp16.patterns import kept_in_fp32, meets
 from onnxlint.fp16.structure import Structure
 from onnxlint.model.graph import Graph, Node, Tensor
-from onnxlint.targets.schema import Fp16Limit, Fp16Rules
+from onnxlint.targets.number_formats import Fp16Limit, Fp16Rules
 
 Kernels = Iterable[Collection[str]]
 """The nodes that compute in FP16, by name. Those that a toolchain fuses share an entry.

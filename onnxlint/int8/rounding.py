@@ -13,7 +13,7 @@ from onnxlint.int8.weights import clipped_peak, clipping_limit
 from onnxlint.model.graph import Node, Tensor
 from onnxlint.model.ort.interpreter import Values
 from onnxlint.model.weights import Array
-from onnxlint.targets.schema import WeightClipping
+from onnxlint.targets.number_formats import WeightClipping
 
 OperandKey = tuple[str, str]
 """The names of a node's first output and of one of its operands."""

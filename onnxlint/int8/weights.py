@@ -13,7 +13,7 @@ from onnxlint.model.dtypes import FLOATS
 from onnxlint.model.extremes import widened
 from onnxlint.model.graph import Node, Tensor
 from onnxlint.model.weights import Array
-from onnxlint.targets.schema import WeightClipping
+from onnxlint.targets.number_formats import WeightClipping
 
 _ARITHMETIC = ("Add", "Sub", "Mul", "Div")
 _AFTER_AFFINE_STEPS = KEEP_VALUES | {"Relu", "Clip"}

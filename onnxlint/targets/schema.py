@@ -1,25 +1,12 @@
-"""What a profile may say; docs/profiles.md and docs/fp16.md are its manual."""
+"""What a profile may say; docs/profiles.md is its manual."""
 
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
 from onnxlint.results import Confidence, Severity, Source
+from onnxlint.targets.number_formats import Fp16Rules, Int8Rules
 
-Quantity = Literal[
-    "output", "square", "sum-of-squares", "partial-sum", "sum-of-exponentials", "whole-number-sum",
-    "box-area",
-]  # fmt: skip
-"""What an FP16 limit measures. All but `output` lie inside a kernel, out of emulation's sight."""
-Condition = Literal[
-    "always", "several-taps", "offset-on-last-axis", "feeds-softmax", "squares", "float16-data",
-    "wider-data",
-]  # fmt: skip
-"""The nodes to which an FP16 limit is narrowed."""
-Pattern = Literal["written-out-norm", "guarded-division", "summed-exp", "range"]
-"""A group of nodes that a toolchain may keep in FP32."""
-Beyond = Literal["infinity", "largest", "zero"]
-"""What a value past a limit becomes."""
 FORMAT = 1
 Scalar = bool | int | float | str
 Effect = Literal["refused", "fails", "wrong", "risk", "note"]
@@ -29,83 +16,6 @@ it runs with wrong values; it may do either; or nothing but what the message say
 
 class _Strict(Struct, forbid_unknown_fields=True, rename="kebab", kw_only=True):
     """A table whose keys are written with hyphens, and which takes no others."""
-
-
-class Fp16Limit(_Strict, kw_only=True):
-    """A value that some ops must not exceed in FP16."""
-
-    ops: list[str] = []
-    on: Quantity = "output"
-    only: Condition = "always"
-    max: Annotated[float, Meta(gt=0)] = 65504
-    becomes: Beyond = "infinity"
-    severity: Severity = "error"
-    """The highest severity that a finding can have."""
-    help: str = ""
-    source: str
-    off: bool = False
-
-
-class MaskRule(_Strict, kw_only=True):
-    """What the device does with the huge constant of an attention mask."""
-
-    forms: list[Literal["product", "selection"]]
-    severity: Severity
-    consequence: str
-    source: str
-
-
-class Fp16Rules(_Strict, kw_only=True):
-    """How a device computes in FP16."""
-
-    source: str
-    large_constants: Literal["infinity", "largest"] = "largest"
-    nan_is_zero: bool = False
-    keeps_fp32: list[Pattern] = []
-    symptom: str = ""
-    """What the device may log when it overflows."""
-    masks: MaskRule | None = None
-    limits: dict[str, Fp16Limit] = {}
-
-
-class WeightClipping(_Strict, kw_only=True):
-    """How a toolchain clips a constant whose peak stands out from its other values."""
-
-    above: Annotated[float, Meta(ge=0)] = 0
-    """Smaller peaks are left alone. This is the figure at 8 bits."""
-    times_median: Annotated[float, Meta(gt=0)] = 16
-    stretches: bool = False
-    """Whether a clipped constant that is no kernel is scaled up to its former range."""
-    off: bool = False
-
-
-class Int8Rules(_Strict, kw_only=True):
-    """How a device computes in integers. docs/int8.md explains each key."""
-
-    source: str
-    bits: Literal[8, 16] = 8
-    steps: Literal["exact", "power-of-two", "shifted"] = "exact"
-    zero_points: bool = False
-    without_zero_point: list[str] = []
-    ranges: Literal["extremes", "mean", "trimmed-mean"] = "extremes"
-    outliers: Annotated[float, Meta(ge=0, le=0.01)] = 0
-    recalibrations: Annotated[int, Meta(ge=0, le=8)] = 0
-    input_ranges: dict[str, tuple[float, float]] = {}
-    fixed_softmax_step: bool = False
-    wide_softmax_steps: Annotated[int, Meta(ge=0)] = 0
-    weight_scales: Literal["tensor", "channel"] = "tensor"
-    weight_clipping: WeightClipping | None = None
-    narrow_bias: bool = False
-    rounded_bias: bool = False
-    narrow_shifts: bool = False
-    clips_by_saturating: bool = False
-    narrow_indices: list[str] = []
-    change_width: list[str] = []
-    wide_tensors_option: str = ""
-    wide_weights_option: str = ""
-    deny_option: str = ""
-    schemes: list[dict[str, int | str]] = []
-    last_resort: dict[str, int | str] = {}
 
 
 class Bounds(_Strict, kw_only=True):

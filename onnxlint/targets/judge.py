@@ -52,7 +52,8 @@ class Judge:
     def __call__(self, node: Node) -> list[Reason]:
         if (tests := self._tests.get(node.kind)) is None:
             tests = self._tests[node.kind] = self._tests_of(node.kind)
-        return [reason for test in tests if (reason := test(node))]
+        seen: dict[str, object] = {}
+        return [reason for test in tests if (reason := test(node, seen))]
 
     def validate(self) -> None:
         """Compile every limit, so that a mistake is found even if the model has no such op."""
@@ -74,7 +75,7 @@ class Judge:
         if not op and self._gate.unlisted == "accepted":
             return list(self._common.values())
         reason = self._unsupported(kind, op)
-        return [lambda _: reason]
+        return [lambda _node, _seen: reason]
 
     def _unsupported(self, kind: str, op: OpEntry | None) -> Reason:
         """Give the reason for an op that the gate does not list, or lists as unsupported."""

@@ -28,9 +28,11 @@ from onnxlint.targets.target import Target
 
 Check = Callable[[Node, Limit, Target], str | None]
 """A vendor's own test. It returns what is wrong, as `has 3 axes; TIDL takes 1`, or None."""
-LimitTest = Callable[[Node], Reason | None]
+_Seen = dict[str, Any]
+"""The measures that were taken of a node so far, since many limits share a condition."""
+LimitTest = Callable[[Node, _Seen], Reason | None]
 _Breach = Callable[[Node], str | None]
-_Guard = tuple[Measure, Callable[[Any], Any]]
+_Guard = tuple[str, Measure, Callable[[Any], Any]]
 """A measure, and the function that returns its value if that is outside the wanted bounds."""
 
 # How a yes-or-no property reads when it does not have the wanted value.
@@ -87,12 +89,12 @@ class LimitCompiler(Struct, frozen=True):
                 predicate=message.removeprefix(f"{op} "),
             )
 
-        def test(node: Node) -> Reason | None:
+        def test(node: Node, seen: _Seen) -> Reason | None:
             # An unknown matters only if nothing that is known lets the node pass.
             unknown, found = None, ""
             for guard in guards:
                 try:
-                    if not _meets(node, guard):
+                    if not _meets(node, guard, seen):
                         return None
                 except UnknownError as error:
                     unknown = error
@@ -117,7 +119,7 @@ class LimitCompiler(Struct, frozen=True):
 
     def _guards(self, kind: str, conditions: Conditions) -> list[_Guard]:
         return [
-            (self._measure(name, kind), _outside(as_bounds(wanted)))
+            (name, self._measure(name, kind), _outside(as_bounds(wanted)))
             for name, wanted in conditions.items()
         ]
 
@@ -200,9 +202,11 @@ class LimitCompiler(Struct, frozen=True):
         return measure(name, kind, self.measures, self.target.options)
 
 
-def _meets(node: Node, guard: _Guard) -> bool:
-    read, outside = guard
-    value = read(node)
+def _meets(node: Node, guard: _Guard, seen: _Seen) -> bool:
+    name, read, outside = guard
+    if name not in seen:
+        seen[name] = read(node)
+    value = seen[name]
     return value is not None and outside(value) is None
 
 
@@ -210,7 +214,7 @@ def _cure_for(node: Node, cures: list[tuple[list[_Guard], str]]) -> str | None:
     """Return the first advice whose conditions the node is known to meet."""
     for guards, advice in cures:
         with suppress(UnknownError):
-            if all(_meets(node, guard) for guard in guards):
+            if all(_meets(node, guard, {}) for guard in guards):
                 return advice
     return None
 

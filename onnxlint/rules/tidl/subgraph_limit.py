@@ -10,16 +10,20 @@ Remove what splits the model, and export it in float32.
 """
 
 from collections.abc import Callable, Iterator, Sized
+from dataclasses import replace
 
-from onnxlint import vendors
 from onnxlint.analysis.merit import describe_change
 from onnxlint.analysis.reach import entering, leaving
 from onnxlint.model.graph import Node, Tensor
 from onnxlint.results import Finding, Gain
 from onnxlint.rules.context import Context, finding
+from onnxlint.targets.target import Target
 from onnxlint.util.format import listing
+from onnxlint.vendors.placement import Placement
+from onnxlint.vendors.tidl.details import Details, details_of
 from onnxlint.vendors.tidl.facts import TidlFacts
 from onnxlint.vendors.tidl.layers import layers_of
+from onnxlint.vendors.tidl.partition import Partitioner
 
 _MAX_NODES = "advanced_options:max_num_subgraph_nodes"
 _MARGIN = 1.25
@@ -42,7 +46,7 @@ def _split_by_size(context: Context) -> Iterator[Finding]:
     if not (is_large and facts.max_layers) or target.options[_MAX_NODES] > 0:
         return
     unsplit = target.varied(release=None, **{_MAX_NODES: before.total})
-    placement = vendors.place(context.model, unsplit)
+    placement = _regrouped(context.placement, unsplit)
     if placement.table.subgraphs >= before.subgraphs:
         return
     layers = max(one.total for one in layers_of(placement, unsplit))
@@ -60,6 +64,13 @@ def _split_by_size(context: Context) -> Iterator[Finding]:
         found.options = {_MAX_NODES: nodes}
         found.gain = Gain(placement.table, describe_change(before, placement.table))
         yield found
+
+
+def _regrouped(placement: Placement, target: Target) -> Placement:
+    """Form the subgraphs again under other options, which must change no node's verdict."""
+    old = details_of(placement)
+    partitioner = Partitioner(placement.graph, old.patterns.fused, target)
+    return replace(placement, partition=partitioner, details=Details(old.patterns, old.replaced))
 
 
 def _too_many(

@@ -109,6 +109,7 @@ class ModelRewrite(Rewrite):
 # fmt: off
 _ALL: tuple[NodeRewrite | ModelRewrite, ...] = (
     ModelRewrite("name-nodes", "versions", ("duplicate-name",)),
+    ModelRewrite("shorten-names", "versions", ("op-limit",)),
     ModelRewrite("one-file", "sessions", ("session-failure", "op-limit")),
     ModelRewrite("lower-opset", "versions", ("model-version",)),
     ModelRewrite("lower-ir-version", "versions", ("model-version",)),
@@ -122,7 +123,8 @@ _ALL: tuple[NodeRewrite | ModelRewrite, ...] = (
     ),
     NodeRewrite(
         "drop-no-op", "elementwise",
-        ("Identity", "Dropout", "Cast", "Resize", "Expand", "Concat", "Flatten"),
+        ("Identity", "Dropout", "Cast", "Resize", "Expand", "Concat", "Flatten", "ReduceSum",
+         "ReduceMean"),
     ),
     NodeRewrite("merge-affine", "merging", ("Conv",), for_faults=True),
     NodeRewrite("merge-pad", "merging", ("Conv", "MaxPool"), for_faults=True),
@@ -152,7 +154,10 @@ _ALL: tuple[NodeRewrite | ModelRewrite, ...] = (
     NodeRewrite("sigmoid-of-log", "logits", ("Sigmoid",), sees_neighbours=True),
     NodeRewrite("drop-batch-axis", "batch", ("Gather", "Reshape"), sees_neighbours=True),
     NodeRewrite("drop-neutral-operand", "operands", ("Add", "Sub", "Mul", "Div")),
-    NodeRewrite("write-defaults", "operands", ("GridSample", "LayerNormalization")),
+    NodeRewrite("write-defaults", "optional", ("GridSample", "LayerNormalization")),
+    NodeRewrite("write-zero-point", "optional", ("QuantizeLinear",)),
+    NodeRewrite("drop-idle-attributes", "optional", ("Cast", "Mod", "Resize")),
+    NodeRewrite("drop-unread-outputs", "optional", ("MaxPool", "LayerNormalization")),
     NodeRewrite(
         "column-from-row", "separating", ("Reshape", "ReduceMean", "ReduceSum"), for_faults=True
     ),
@@ -168,6 +173,7 @@ _ALL: tuple[NodeRewrite | ModelRewrite, ...] = (
     NodeRewrite("drop-noop-flag", "sessions", ("ReduceSum", "ReduceMean")),
     NodeRewrite("explicit-pads", "conv", ("Conv", "ConvTranspose", "MaxPool", "AveragePool")),
     NodeRewrite("max-pool-steps", "pooling", ("MaxPool",)),
+    NodeRewrite("long-pool-steps", "pooling", ("MaxPool",)),
     NodeRewrite("max-of-shifts", "padding", ("MaxPool",)),
     NodeRewrite(
         "global-pool-steps", "pooling",
@@ -179,15 +185,20 @@ _ALL: tuple[NodeRewrite | ModelRewrite, ...] = (
     NodeRewrite("reverse-as-gather", "picking", ("Slice",)),
     NodeRewrite("topk-other-axis", "picking", ("TopK",), sees_neighbours=True),
     NodeRewrite("norm-last-axis", "operands", ("LayerNormalization",)),
+    NodeRewrite("separate-scale", "operands", ("InstanceNormalization",)),
     NodeRewrite("softmax-last-axis", "axes", ("Softmax", "LogSoftmax")),
     NodeRewrite("argmax-on-channels", "axes", ("ArgMax", "ArgMin")),
     NodeRewrite("plain-gemm", "matmul", ("Gemm",)),
     NodeRewrite("flat-matmul", "matmul", ("MatMul",)),
-    NodeRewrite("vector-as-matrix", "operands", ("MatMul",)),
+    NodeRewrite("vector-as-matrix", "matmul", ("MatMul", "QLinearMatMul")),
+    NodeRewrite("merge-batch-axes", "matmul", ("MatMul", "QLinearMatMul")),
     NodeRewrite("einsum-as-matmul", "matmul", ("Einsum",)),
     NodeRewrite("gather-as-slices", "slicing", ("Gather",)),
     NodeRewrite("plain-gather", "picking", ("Gather",)),
     NodeRewrite("variable-table", "picking", ("Gather",), sees_neighbours=True),
+    NodeRewrite("crop-picked-data", "picking", ("GatherElements",)),
+    NodeRewrite("flat-scatter", "scattering", ("ScatterND",)),
+    NodeRewrite("scatter-rows", "scattering", ("ScatterND",)),
     NodeRewrite("split-as-slices", "slicing", ("Split",)),
     NodeRewrite("tile-as-concat", "slicing", ("Tile",)),
     NodeRewrite("tile-as-gather", "picking", ("Tile",)),
@@ -197,9 +208,11 @@ _ALL: tuple[NodeRewrite | ModelRewrite, ...] = (
     NodeRewrite("conv-2d", "conv", ("Conv", "MaxPool")),
     NodeRewrite("drop-idle-taps", "padding", ("Conv",)),
     NodeRewrite("pad-before-conv", "padding", ("Conv",)),
+    NodeRewrite("whole-patches", "padding", ("Conv",)),
     NodeRewrite("conv-square-kernel", "conv", ("Conv",)),
     NodeRewrite("conv-then-subsample", "conv", ("Conv",)),
     NodeRewrite("conv-tiles", "conv", ("Conv",)),
+    NodeRewrite("crop-after-deconv", "deconv", ("ConvTranspose",)),
     NodeRewrite("sub-pixel-conv", "deconv", ("ConvTranspose",)),
     NodeRewrite("separate-bias", "operands", ("ConvTranspose",)),
     NodeRewrite("resize-higher-rank", "resize", ("Resize",)),
@@ -209,6 +222,7 @@ _ALL: tuple[NodeRewrite | ModelRewrite, ...] = (
     NodeRewrite("pad-as-concat", "slicing", ("Pad",)),
     NodeRewrite("crop-as-slice", "padding", ("Pad",)),
     NodeRewrite("as-reshape", "axes", ("Flatten", "Squeeze", "Unsqueeze")),
+    NodeRewrite("reshape-as-squeeze", "axes", ("Reshape",)),
     NodeRewrite("squeeze-axes", "axes", ("Squeeze",)),
     NodeRewrite(
         "squeeze-static-axes", "axes", ("Squeeze",), caveat="a dynamic axis of size 1 is kept"
@@ -217,28 +231,37 @@ _ALL: tuple[NodeRewrite | ModelRewrite, ...] = (
     NodeRewrite(
         "low-rank-transpose", "rank", ("Reshape", "Transpose", "DepthToSpace", "SpaceToDepth")
     ),
-    # MatMul is left out: a compiler may remove the Reshapes around one, and fail as before.
-    NodeRewrite("merge-broadcast-axes", "rank", ("Where", "Add", "Sub", "Mul", "Div", "Expand")),
+    NodeRewrite(
+        "merge-broadcast-axes", "rank",
+        ("Where", "Add", "Sub", "Mul", "Div", "Expand", "IsNaN", "IsInf"),
+    ),
     NodeRewrite(
         "merge-idle-axes", "rank",
         ("ArgMax", "ArgMin", "TopK", "CumSum", "Softmax", "LogSoftmax", "Slice", "Split",
-         "Gather", "GatherND", "Trilu", "Pad", "Tile"),
+         "Gather", "GatherND", "Trilu", "Pad", "Tile", "LpNormalization", "Hardmax", "OneHot"),
     ),
     NodeRewrite(
-        "widen-data", "elementwise",
+        "higher-rank", "axes",
+        ("PRelu", "LeakyRelu", "GlobalMaxPool", "GlobalAveragePool", "MatMul"),
+    ),
+    NodeRewrite(
+        "widen-data", "widening",
         ("ScatterElements", "Where", "Sign", "MaxPool", "GatherND", "Gather", "Expand",
-         "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice"),
+         "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Abs", "Relu", "Clip",
+         "ArgMax", "ArgMin", "ReduceMax", "ReduceMin"),
     ),
     NodeRewrite("integer-arithmetic", "elementwise", ("BitwiseNot", "BitShift", "Pow")),
     NodeRewrite("hard-swish", "elementwise", ("HardSwish",)),
     NodeRewrite("sub-as-add", "operands", ("Sub",)),
     NodeRewrite("scalar-as-vector", "operands", ("Add", "Sub", "Mul", "Div", "Pow", "Min", "Max")),
+    NodeRewrite("repeat-channel", "operands", ("Add", "Sub", "Mul", "Div", "Min", "Max")),
     NodeRewrite(
         "arithmetic", "elementwise",
         ("Neg", "Abs", "Reciprocal", "Clip", "Min", "Max", "Sum", "Mean", "Expand"),
     ),
     NodeRewrite(
-        "spell-activation", "elementwise", ("Gelu", "Mish", "Swish", "Softsign", "HardSigmoid")
+        "spell-activation", "elementwise",
+        ("Gelu", "Mish", "Swish", "Softsign", "HardSigmoid", "PRelu"),
     ),
     NodeRewrite(
         "spell-norm", "elementwise",
@@ -255,6 +278,9 @@ _ALL: tuple[NodeRewrite | ModelRewrite, ...] = (
         "reshape-after", "separating", ("ReduceMean", "ReduceSum", "Conv", "Relu"), for_faults=True
     ),
     NodeRewrite("cast-in-steps", "separating", ("Cast",), for_faults=True),
+    ModelRewrite("complete-contrib-ops", "optional", ("op-limit",)),
+    ModelRewrite("plain-bodies", "bodies", ("op-limit",)),
+    ModelRewrite("respell-in-context", "surroundings", ("op-limit",)),
     ModelRewrite("side-inputs-first", "order", ("unsupported-op", "op-limit", "denied")),
     ModelRewrite("enclose-ends", "ends", ("cpu-head", "cpu-tail")),
     ModelRewrite("widen-crossings", "precision", ("subgraph-limit",), is_only_cure=True),

@@ -21,6 +21,7 @@ class Call:
     """An op applied to operands. As a value, it stands for its first output."""
 
     kind: str
+    """The op, with its domain if it is not one of ONNX's own: `com.microsoft::Attention`."""
     operands: tuple[Any, ...]
     parameters: dict[str, Any]
     count: int = 1
@@ -61,13 +62,11 @@ def op(kind: str, *operands: Value | Array | float | None, **parameters: Any) ->
 
 def like(node: Node, *first: Value | None, **changes: Any) -> Call:
     """Apply the same op as `node` does, with other first operands or other parameters."""
-    if node.domain:
-        raise NotApplicableError(f"{node.kind} is not one of ONNX's own ops")
     operands = [*first, *node.operands[len(first) :]]
     for name in changes.keys() & node.schema.inputs.keys():
         if node.operand(name):
             operands[node.schema.inputs[name]] = None
-    return op(node.op, *operands, **(node.attributes | changes))
+    return op(node.kind, *operands, **(node.attributes | changes))
 
 
 def outputs_of(source: Call, count: int) -> list[Output]:

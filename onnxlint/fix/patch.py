@@ -130,13 +130,17 @@ class _Emitter:
         if isinstance(value, Output):
             return self.name(value.source) + _suffix(value.index)
         node = self.node(value)
-        name = wanted or f"{LOCAL}{value.kind}_{len(patch.nodes)}"
+        name = wanted or f"{LOCAL}{node.op_type}_{len(patch.nodes)}"
         node.output.extend(name + _suffix(index) for index in range(value.count))
         patch.nodes.append(node)
         return name
 
     def node(self, value: Call) -> onnx.NodeProto:
         """Build a node, with each parameter as the attribute or input that the opset has for it."""
+        domain, _, op_type = value.kind.rpartition("::")
+        if domain:  # ONNX has no schema for it, so every parameter is an attribute.
+            inputs = [self.name(operand) for operand in value.operands]
+            return onnx.helper.make_node(op_type, inputs, [], domain=domain, **value.parameters)
         schema = schema_of("", value.kind, self.opset)
         operands, node = dict(enumerate(value.operands)), onnx.NodeProto(op_type=value.kind)
         if schema.native is None or schema.native.deprecated:
@@ -184,8 +188,13 @@ def _rename(node: onnx.NodeProto, names: Mapping[str, str]) -> None:
     for side in (node.input, node.output):
         side[:] = [names.get(name, name) for name in side]
     for body in (item.g for item in node.attribute if item.HasField("g")):
-        for inner in body.node:
-            _rename(inner, names)
-        for infos in (body.input, body.output, body.value_info, body.initializer):
-            for info in infos:
-                info.name = names.get(info.name, info.name)
+        rename_in_body(body, names)
+
+
+def rename_in_body(body: onnx.GraphProto, names: Mapping[str, str]) -> None:
+    """Rename tensors throughout a body or a graph, in place."""
+    for inner in body.node:
+        _rename(inner, names)
+    for infos in (body.input, body.output, body.value_info, body.initializer):
+        for info in infos:
+            info.name = names.get(info.name, info.name)

@@ -1,13 +1,18 @@
 """`fix` cures TIDL's faults, and never trades a split for one."""
 
+from typing import get_args
+
 import pytest
 
 from onnxlint.cli.fix_report import report_blocks
 from onnxlint.fix.expression import op
 from onnxlint.fix.rewrites import elementwise
 from onnxlint.report.terminal import Terminal
+from onnxlint.settings import Settings
+from onnxlint.vendors.tidl.facts import FaultName
 from tests.fix.support import TIDL, allow_only, applied, fixed
 from tests.support import lint
+from tests.vendors.tidl import test_faults as vendor
 
 AFTER_TANH = """g (float[1,4,8,8] x) => (y) <
     float[4,4,3,3] w = {{...}}, float[4,1,3,3] each = {{...}}, float[4,4,2,2] two = {{...}},
@@ -103,6 +108,38 @@ def test_the_offered_rewrite_cures_a_fault_of_the_batch(tmp_path, fault, rewrite
     outcome = fixed(tmp_path, text)
     assert faults(outcome.before) == {fault: rewrite}
     assert (applied(outcome), faults(outcome.after)) == ([rewrite], {})
+
+
+NO_EXACT_CURE = {
+    "integer-data": "the integers are an input, which must stay",
+    "integer-sum": "the integers are an input, which must stay",
+    "large-batch": "the batch is that of an input",
+    "pool-extra-window": "runtimes disagree on the size of the output, so the user must choose",
+    "softmax-pair": "dropping one changes the values; a deny list cures it",
+    "topk-arithmetic": "other indices pick other values; a deny list cures it",
+    "topk-indices-leave": "a deny list cures it",
+}
+NORM_AT_OPSET_18 = (
+    vendor.norm(3).replace("<axes = [3]> (x)", "(x, i3)").replace("<axes = [3]> (p)", "(p, i3)")
+)
+OLD_FIRMWARE = {"advanced_options:c7x_firmware_version": "10_00_08_00"}
+EVERY_FAULT = {name: (pair[0], {}) for name, pair in vendor.MODELS.items()} | {
+    "softmax-old-axis": (vendor.text("y = Softmax <axis = 2> (x)"), {"opset": 11}),
+    "layernorm-opset18": (vendor.text(NORM_AT_OPSET_18), {"opset": 18}),
+    "gelu-old-firmware": (vendor.text(vendor.gelu()), {"options": OLD_FIRMWARE}),
+}
+
+
+def test_every_fault_is_tried_but_the_one_whose_cure_is_that_of_the_split():
+    assert set(get_args(FaultName)) - EVERY_FAULT.keys() == {"qdq-split"}
+
+
+@pytest.mark.parametrize("fault", EVERY_FAULT)
+def test_fix_cures_every_fault_that_has_an_exact_cure(tmp_path, fault):
+    text, settings = EVERY_FAULT[fault]
+    outcome = fixed(tmp_path, text, settings=Settings(static=True), **settings)
+    assert list(faults(outcome.before)) == [fault]
+    assert list(faults(outcome.after)) == ([fault] if fault in NO_EXACT_CURE else [])
 
 
 def test_an_int8_input_is_cast_on_the_cpu(tmp_path):

@@ -10,6 +10,7 @@ from onnxlint.model.model import read_model
 from onnxlint.settings import Settings
 from onnxlint.targets.target import load_target
 from tests.fix.help_exemptions import EXEMPT
+from tests.fix.support import fixed
 from tests.support import as_proto, save
 from tests.vendors.coreml import test_limits as coreml
 from tests.vendors.openvino.pairs import PAIRS
@@ -71,3 +72,26 @@ def test_fix_does_what_a_help_line_says_and_what_a_lint_offers(vendor, rows, tmp
             broken_promises.add(cause)
     assert sorted(broken_promises) == DECLINED.get(vendor, [])
     assert sorted(uncured) == sorted(" ".join(EXEMPT[vendor].values()).split())
+
+
+@pytest.mark.parametrize(
+    ("cause", "target", "opset", "text"),
+    [
+        (
+            "Gather.scalar-rank", "apple-ane", 19,
+            "g (float[2,2,2,2,2] x) => (y) <int64 i = {1}> { y = Gather (x, i) }",
+        ),
+        (
+            "Gather.scalar", "apple-ane@1.26", 19,
+            "g (float[4,4] x) => (y) <int64 i = {1}> { y = Gather (x, i) }",
+        ),
+        (
+            "ReduceMax.type", "intel-gen9@2023.3", 20,
+            "g (bool[4] x) => (y) { t = ReduceMax (x)  y = Cast <to = 1> (t) }",
+        ),
+    ],
+)  # fmt: skip
+def test_a_limit_that_only_its_row_excuses_is_cured_elsewhere(cause, target, opset, text, tmp_path):
+    outcome = fixed(tmp_path, text, target, opset=opset)
+    assert with_help(outcome.before, cause)
+    assert not with_help(outcome.after, cause)

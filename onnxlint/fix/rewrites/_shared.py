@@ -3,8 +3,10 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from onnxlint.errors import NotApplicableError
-from onnxlint.fix.expression import Value, join, narrow, op, reshape
+from onnxlint.fix.expression import Value, derived, join, narrow, op, reshape, reshaped
 from onnxlint.model import parameters
 from onnxlint.model.graph import Node, Shape, Tensor, is_static
 
@@ -94,3 +96,13 @@ def batch_size(x: Tensor) -> int:
     """Return the size of the first axis, or 1 if it is not known."""
     size = x.shape[0] if x.shape else None
     return size if isinstance(size, int) else 1
+
+
+def broadcast_to(x: Tensor, shape: tuple[int, ...], dims: Sequence[int]) -> Value:
+    """Broadcast a norm's scale or bias to the normalised `shape`, and reshape that to `dims`."""
+    if math.prod(x.dims[: -len(shape)]) != 1:
+        raise NotApplicableError("its values vary along an axis that is not normalised")
+    if x.size == math.prod(shape):
+        return reshaped(x, dims)
+    own = x.dims[-len(shape) :]
+    return derived(x, dims, lambda value: np.broadcast_to(value.reshape(own), shape))

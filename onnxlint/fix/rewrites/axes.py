@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 from onnxlint.fix.expression import Call, Value, like, op, reshape, reshaped, swap
 from onnxlint.fix.rewrites._shared import around_axis, as_channels
-from onnxlint.model.graph import Node
+from onnxlint.model.graph import Node, Tensor
+
+_IMAGE_RANK = 4
 
 
 def softmax_last_axis(node: Node) -> Iterator[Value]:
@@ -75,3 +77,36 @@ def squeeze_static_axes(node: Node) -> Iterator[Call]:
     axes = [axis for axis, size in enumerate(x.shape or ()) if size == 1]
     if axes and not node.get("axes"):
         yield op("Squeeze", x, axes=axes)
+
+
+def reshape_as_squeeze(node: Node) -> Iterator[Value]:
+    """A Reshape to a scalar becomes a Squeeze."""
+    x = node.inputs[0]
+    if node.outputs[0].rank == 0 and x.rank > 0:
+        yield op("Squeeze", x, axes=range(x.rank))
+
+
+def higher_rank(node: Node) -> Iterator[Value]:
+    """An op below rank 4 runs at that rank, between Unsqueeze and Squeeze or between Reshapes.
+
+    A global pool gets a height of 1, and the others get leading axes. A MatMul needs a constant.
+    """
+    x, y = node.inputs[0], node.outputs[0]
+    if y.rank >= _IMAGE_RANK:
+        return
+    count = _IMAGE_RANK - y.rank
+    if node.op == "MatMul":
+        if any(one.stored for one in node.inputs) and all(one.rank > 1 for one in node.inputs):
+            yield op("Squeeze", like(node, *map(_at_rank_4, node.inputs)), axes=range(count))
+        return
+    at = 2 if node.op.startswith("Global") else 0
+    new = range(at, at + count)
+    yield op("Squeeze", like(node, op("Unsqueeze", x, axes=new)), axes=new)
+    yield reshape(like(node, reshape(x, [*x.dims[:at], *[1] * count, *x.dims[at:]])), y.dims)
+
+
+def _at_rank_4(x: Tensor) -> Value:
+    count = _IMAGE_RANK - x.rank
+    if x.stored:
+        return reshaped(x, [*[1] * count, *x.dims])
+    return op("Unsqueeze", x, axes=range(count))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from onnxlint.fix.expression import Value, derived, like, narrow, op, reshape, swap
+from onnxlint.fix.expression import END, Value, derived, like, narrow, op, reshape, swap
 from onnxlint.fix.rewrites._convolution import Convolution, output_size, plane_of
 from onnxlint.fix.rewrites._shared import (
     agreed_pads,
@@ -124,3 +124,18 @@ def _conv_of_phases(
         pads=[*reach, *ends],
         opset=node.opset,
     )
+
+
+def crop_after_deconv(node: Node) -> Iterator[Value]:
+    """A ConvTranspose gets one pad for all sides, and Slices drop the surplus outputs."""
+    if "output_shape" in node.attributes or parameters.pads_to_same_size(node):
+        return
+    pads = agreed_pads(node)
+    least, count = min(pads), len(pads) // 2
+    if max(pads) == least:
+        return
+    y: Value = like(node, pads=[least] * len(pads))
+    for axis, (begin, end) in enumerate(zip(pads[:count], pads[count:], strict=True), 2):
+        if max(begin, end) > least:
+            y = narrow(y, axis, begin - least, least - end if end > least else END)
+    yield y

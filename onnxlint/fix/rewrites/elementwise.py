@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from onnxlint.fix.expression import Value, Weights, derived, like, op, reshape
+from onnxlint.fix.expression import Value, Weights, derived, op, reshape
 from onnxlint.fix.patch import Patch, must_keep_name, patch_of, renamed
 from onnxlint.model import dtypes, parameters
 from onnxlint.model.dtypes import NUMPY_FLOATS
@@ -15,16 +15,13 @@ from onnxlint.model.limits import SMALL_ELEMENTS
 _LARGEST_EXPANSION = 2**22
 _LARGEST_SHIFT = 16
 _POWERS = range(2, 9)
-_NARROW_TYPES = ("bool", "int8", "uint8")
-_DATA_OPERANDS = {"Where": (1, 2), "ScatterElements": (0, 2)}
-"""The operands that have the type of the output, for ops where that is not just the first."""
 
 
 def drop_no_op(node: Node) -> Iterator[Value | Patch]:
     """A node that only repeats its input goes.
 
-    That is an Identity or a Dropout, or a Cast, Expand, Flatten, Resize or Concat that changes
-    nothing.
+    That is an Identity or a Dropout, or a Cast, Expand, Flatten, Resize, Concat or reduction that
+    changes nothing. Between an input and an output, it becomes an Identity or a Reshape.
     """
     x, (y, *others) = node.inputs[0], node.outputs
     if not _repeats_input(node, x, y) or any(mask.consumers or mask.is_output for mask in others):
@@ -37,6 +34,9 @@ def drop_no_op(node: Node) -> Iterator[Value | Patch]:
     if source and source.outputs == (x,) and x.sole_consumer is node:
         nodes = list(renamed([source.proto], {x.name: y.name}))
         yield Patch([source, node], [y], list(dict.fromkeys(source.reads)), nodes)
+    elif x.is_input and node.op != "Identity":
+        yield op("Identity", x)
+        yield reshape(x, x.dims)
 
 
 def _repeats_input(node: Node, x: Tensor, y: Tensor) -> bool:
@@ -47,6 +47,8 @@ def _repeats_input(node: Node, x: Tensor, y: Tensor) -> bool:
             return x.dtype is not None and x.dtype == y.dtype
         case "Concat":
             return len(node.inputs) == 1
+        case "ReduceSum" | "ReduceMean":
+            return bool(node.get("noop_with_empty_axes")) and not node.get("axes")
         case "Expand" | "Flatten":
             return x.dims == y.dims
         case "Resize":
@@ -223,6 +225,8 @@ def spell_activation(node: Node) -> Iterator[Value]:
         case "HardSigmoid":
             line = op("Add", op("Mul", x, node.get("alpha")), node.get("beta"))
             yield op("Clip", line, min=0, max=1)
+        case "PRelu":
+            yield op("Add", op("Max", x, 0), op("Mul", op("Min", x, 0), node.inputs[1]))
 
 
 def _half_gated(x: Value, sign: Value) -> Value:
@@ -257,22 +261,3 @@ def _scaled_and_shifted(node: Node) -> Value:
     shape = [-1] + [1] * (x.rank - 2)
     factor, shift = (a.reshape(shape).astype(x.dtype) for a in (factor, shift - mean * factor))
     return op("Add", op("Mul", x, factor), shift)
-
-
-def widen_data(node: Node) -> Iterator[Value]:
-    """An op on booleans or bytes runs on a wider type, between Casts."""
-    dtype, data = node.outputs[0].dtype, _DATA_OPERANDS.get(node.op, (0,))
-    if (
-        dtype not in _NARROW_TYPES or node.get("reduction", "none") != "none"
-    ):  # A sum would not wrap.
-        return
-    wide_types = ["float32"] if node.op == "MaxPool" else ["int32", "float32"]
-    for wide in wide_types:
-        operands = [
-            op("Cast", x, to=dtypes.CODES[wide]) if index in data else x
-            for index, x in enumerate(node.inputs)
-        ]
-        yield op("Cast", like(node, *operands), to=dtypes.CODES[dtype])
-        if node.op == "Flatten" and node.outputs[0].static:  # A target may also lack the op.
-            flat = reshape(operands[0], node.outputs[0].dims)
-            yield op("Cast", flat, to=dtypes.CODES[dtype])

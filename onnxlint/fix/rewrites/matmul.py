@@ -7,9 +7,12 @@ from itertools import chain
 
 import numpy as np
 
-from onnxlint.fix.expression import Value, derived, op, reshape, swap, transposed
+from onnxlint.errors import NotApplicableError
+from onnxlint.fix.expression import Value, derived, like, op, reshape, reshaped, swap, transposed
 from onnxlint.model.dtypes import NUMPY_FLOATS
 from onnxlint.model.graph import Node, Tensor
+
+_HIGH_RANK = 5
 
 
 def plain_gemm(node: Node) -> Iterator[Value]:
@@ -91,3 +94,64 @@ def einsum_as_matmul(node: Node) -> Iterator[Value]:
 def _ordered(x: Value, have: Sequence[str], want: Sequence[str]) -> Value:
     """Transpose x from the axes named in `have` to their order in `want`."""
     return transposed(x, [have.index(axis) for axis in want])
+
+
+def vector_as_matrix(node: Node) -> Iterator[Value]:
+    """A MatMul with a vector gets a matrix of one row or one column in its place."""
+    left, right = _factors(node)
+    if 1 in (left.rank, right.rank) and node.outputs[0].rank > 0:
+        row = reshaped(left, [1, left.size]) if left.rank == 1 else left
+        column = reshaped(right, [right.size, 1]) if right.rank == 1 else right
+        axis = node.outputs[0].rank if right.rank == 1 else node.outputs[0].rank - 1
+        yield op("Squeeze", _product(node, row, column), axes=[axis])
+        if right.rank == 1 and not right.stored:  # TIDL takes a reshaped column for a row.
+            turned = swap(reshaped(right, [1, right.size]), 2, 0, 1)
+            yield op("Squeeze", _product(node, row, turned), axes=[axis])
+
+
+def merge_batch_axes(node: Node) -> Iterator[Value]:
+    """A MatMul at a high rank runs with its batch axes merged into one.
+
+    If a compiler would remove the Reshapes around it again, it computes the transposed product.
+    """
+    (left, right), y = _factors(node), node.outputs[0]
+    if y.rank < _HIGH_RANK or min(left.rank, right.rank) < 2:
+        return
+    batch = y.dims[:-2]
+    # A factor has either all of the batch or none of it. One that has a part cannot be merged.
+    if any(math.prod(x.dims[:-2]) not in (1, math.prod(batch)) for x in (left, right)):
+        return
+    shapes = [
+        [math.prod(x.dims[:-2]), *x.dims[-2:]] if x.rank > 2 else x.dims for x in (left, right)
+    ]
+    merged = reshaped(left, shapes[0]), reshaped(right, shapes[1])
+    yield reshape(_product(node, *merged), y.dims)
+    yield reshape(transposed_product(node, merged, [len(shape) for shape in shapes]), y.dims)
+
+
+def transposed_product(node: Node, factors: Sequence[Value], ranks: Sequence[int]) -> Value:
+    """Compute A @ B as the transpose of B.T @ A.T. Each factor has a rank of 2 or more."""
+    left, right = (swap(x, rank, -2, -1) for x, rank in zip(factors, ranks, strict=True))
+    if node.op == "MatMul":
+        return swap(op("MatMul", right, left), max(ranks), -2, -1)
+    # ONNX Runtime has no kernel for every order of types, so these factors must be alike.
+    if node.inputs[0].dtype != node.inputs[3].dtype:
+        raise NotApplicableError("its factors have two types")
+    product = op(node.op, right, *node.inputs[4:6], left, *node.inputs[1:3], *node.inputs[6:])
+    return swap(product, max(ranks), -2, -1)
+
+
+def _factors(node: Node) -> tuple[Tensor, Tensor]:
+    """Return the factors of a MatMul, or of a QLinearMatMul that has one scale for each."""
+    if node.op == "MatMul":
+        return node.inputs[0], node.inputs[1]
+    if any(tensor.size > 1 for tensor in (*node.inputs[1:3], *node.inputs[4:])):
+        raise NotApplicableError("it has a scale for each row or column")
+    return node.inputs[0], node.inputs[3]
+
+
+def _product(node: Node, left: Value, right: Value) -> Value:
+    """Multiply other factors, as a MatMul or a QLinearMatMul does its own."""
+    if node.op == "MatMul":
+        return op("MatMul", left, right)
+    return like(node, left, *node.inputs[1:3], right)

@@ -3,15 +3,15 @@
 import math
 from collections.abc import Iterator
 
-from onnxlint.fix.expression import Value, join, like, op, reshape, reshaped, swap
+import numpy as np
+
+from onnxlint.fix.expression import Value, join, like, op, reshape, reshaped, stored
 from onnxlint.fix.patch import Patch, must_keep_name, patch_of
+from onnxlint.fix.rewrites._shared import broadcast_to
 from onnxlint.model.dtypes import NUMPY_FLOATS
 from onnxlint.model.graph import Node, Tensor
 
-_DEFAULTS = {
-    "GridSample": ("mode", "padding_mode"),
-    "LayerNormalization": ("axis",),
-}
+_MOST_COPIES = 16
 
 
 def sub_as_add(node: Node) -> Iterator[Value]:
@@ -19,13 +19,6 @@ def sub_as_add(node: Node) -> Iterator[Value]:
     first, second = node.inputs
     if first.dtype in NUMPY_FLOATS and not second.fixed:
         yield op("Add", first, op("Mul", second, -1))
-
-
-def write_defaults(node: Node) -> Iterator[Value]:
-    """A GridSample or a LayerNormalization gets its default attributes written out."""
-    omitted = {name: node.get(name) for name in _DEFAULTS[node.op] if name not in node.attributes}
-    if omitted:
-        yield like(node, **omitted)
 
 
 def scalar_as_vector(node: Node) -> Iterator[Value]:
@@ -39,38 +32,11 @@ def scalar_as_vector(node: Node) -> Iterator[Value]:
         yield like(node, *(reshaped(x, [1]) if is_scalar(x) else x for x in node.inputs))
 
 
-def vector_as_matrix(node: Node) -> Iterator[Value]:
-    """A MatMul with a vector gets a matrix of one row or one column in its place."""
-    left, right = node.inputs
-    if 1 in (left.rank, right.rank) and node.outputs[0].rank > 0:
-        row = reshaped(left, [1, left.size]) if left.rank == 1 else left
-        column = reshaped(right, [right.size, 1]) if right.rank == 1 else right
-        axis = node.outputs[0].rank if right.rank == 1 else node.outputs[0].rank - 1
-        yield op("Squeeze", op("MatMul", row, column), axes=[axis])
-        if right.rank == 1 and not right.stored:  # TIDL takes a reshaped column for a row.
-            turned = swap(reshaped(right, [1, right.size]), 2, 0, 1)
-            yield op("Squeeze", op("MatMul", row, turned), axes=[axis])
-
-
 def separate_bias(node: Node) -> Iterator[Value]:
     """A ConvTranspose's bias becomes an Add."""
     if bias := node.operand(2):
         per_channel = reshaped(bias, [bias.size] + [1] * (node.inputs[0].rank - 2))
         yield op("Add", like(node, *node.inputs[:2], None), per_channel)
-
-
-def norm_last_axis(node: Node) -> Iterator[Value]:
-    """A LayerNormalization over several axes gets them flattened into one."""
-    x, *parameters = node.inputs
-    axis = node.get("axis") % x.rank
-    size = math.prod(x.dims[axis:])
-    if axis < x.rank - 1 and all(
-        tensor.dims[axis - x.rank :] == x.dims[axis:] for tensor in parameters
-    ):
-        if any(tensor.size != size for tensor in parameters):
-            return
-        flat = [reshaped(tensor, [size]) for tensor in parameters]
-        yield reshape(like(node, reshape(x, [*x.dims[:axis], size]), *flat, axis=-1), x.dims)
 
 
 def concat_constants_apart(node: Node) -> Iterator[Value]:
@@ -102,3 +68,39 @@ def drop_neutral_operand(node: Node) -> Iterator[Patch]:
         is_seen = constant.dtype in ("int32", "int64") or constant.size == 1
         if is_seen and (constant.value == neutral).all():
             yield patch_of([node], {y: x})
+
+
+def norm_last_axis(node: Node) -> Iterator[Value]:
+    """A LayerNormalization over several axes gets them flattened into one."""
+    x, *parameters = node.inputs
+    axis = node.get("axis") % x.rank
+    if axis < x.rank - 1:
+        shape = x.dims[axis:]
+        flat = [broadcast_to(tensor, shape, [math.prod(shape)]) for tensor in parameters]
+        rows = reshape(x, [*x.dims[:axis], math.prod(shape)])
+        yield reshape(like(node, rows, *flat, axis=-1), x.dims)
+
+
+def separate_scale(node: Node) -> Iterator[Value]:
+    """An InstanceNormalization's scale and bias become a Mul and an Add, if they are variables."""
+    x, scale, bias = node.inputs
+    if x.dtype in NUMPY_FLOATS and not (scale.fixed and bias.fixed):
+        ones, zeros = np.ones(scale.dims, x.dtype), np.zeros(bias.dims, x.dtype)
+        per_channel = [scale.size] + [1] * (x.rank - 2)
+        scaled = op("Mul", like(node, x, stored(ones), stored(zeros)), reshaped(scale, per_channel))
+        yield op("Add", scaled, reshaped(bias, per_channel))
+
+
+def repeat_channel(node: Node) -> Iterator[Value]:
+    """A variable of one channel is repeated for each channel of the constant that it meets."""
+    y, variables = node.outputs[0], [x for x in node.inputs if not x.fixed]
+    if len(node.inputs) != 2 or len(variables) != 1 or not 3 <= variables[0].rank == y.rank:
+        return
+    x, axis = variables[0], y.rank - 3
+    if x.dim(axis) == 1 and y.dim(axis) > 1:
+        first_channel = np.zeros(y.dim(axis), np.int64)
+        forms: list[Value] = [op("Gather", x, first_channel, axis=axis)]
+        if y.dim(axis) <= _MOST_COPIES:
+            forms.insert(0, join([x] * y.dim(axis), axis))
+        for repeated in forms:
+            yield like(node, *(repeated if one is x else one for one in node.inputs))

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
 
-from onnxlint.fix.expression import Value, derived, join, like, narrow, op
+from onnxlint.fix.expression import END, Value, derived, join, like, narrow, op
 from onnxlint.fix.rewrites._convolution import Convolution
-from onnxlint.fix.rewrites._shared import agreed_pads, is_dilated
+from onnxlint.fix.rewrites._shared import agreed_pads, is_dilated, zero_padded
 from onnxlint.model import parameters
 from onnxlint.model.graph import Node
 
@@ -74,10 +74,11 @@ def pad_before_conv(node: Node) -> Iterator[Value]:
 def max_of_shifts(node: Node) -> Iterator[Value]:
     """A small MaxPool of stride 1 becomes the Max of shifted copies, on each axis.
 
-    The copies are made by Slice and Concat. They repeat the edge where the pool has padding.
+    The copies are made by Slice and Concat. They repeat the edge where the pool has padding, so a
+    dilated pool may have none.
     """
     kernel, pads = parameters.kernel(node), agreed_pads(node)
-    if max(parameters.strides(node)) > 1 or is_dilated(node):
+    if max(parameters.strides(node)) > 1 or (is_dilated(node) and any(pads)):
         return
     if not 1 < max(kernel) <= _WIDEST_SHIFTED_POOL:
         return
@@ -87,9 +88,8 @@ def max_of_shifts(node: Node) -> Iterator[Value]:
         before = pads[axis - 2]
         if max(before, pads[axis - 2 + len(kernel)]) >= window:
             return
-        shifts = [
-            _shifted(y, axis, size, range(t - before, t - before + count)) for t in range(window)
-        ]
+        starts = [tap * parameters.dilations(node)[axis - 2] - before for tap in range(window)]
+        shifts = [_shifted(y, axis, size, range(start, start + count)) for start in starts]
         y = reduce(lambda most, shift: op("Max", most, shift), shifts)
     yield y
 
@@ -121,15 +121,33 @@ def _shifted(x: Value, axis: int, size: int, positions: range) -> Value:
 
 
 def crop_as_slice(node: Node) -> Iterator[Value]:
-    """A Pad that only crops becomes Slices."""
+    """A Pad's negative pads become Slices. If it has positive ones too, it must add a constant."""
     x, pads = node.inputs[0], node.get("pads")
-    if not any(pads) or max(pads) > 0:
+    if min(pads, default=0) >= 0 or (max(pads) > 0 and node.get("mode") != "constant"):
         return
     axes = node.get("axes", range(x.rank))
     y: Value = x
     for axis, begin, end in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
-        if end:
-            y = narrow(y, axis % x.rank, -begin, end)
-        elif begin:
-            y = narrow(y, axis % x.rank, -begin)
-    yield y
+        if min(begin, end) < 0:
+            y = narrow(y, axis % x.rank, max(-begin, 0), end if end < 0 else END)
+    yield like(node, y, pads=[max(pad, 0) for pad in pads]) if max(pads) > 0 else y
+
+
+def whole_patches(node: Node) -> Iterator[Value]:
+    """A convolution whose stride equals its kernel reads a plane that its windows fill exactly.
+
+    Its pads become a Pad, and Slices drop the rows and columns that no window reaches.
+    """
+    conv = Convolution.of(node)
+    if tuple(conv.kernel) != tuple(conv.strides) or is_dilated(node):
+        return
+    top, left, bottom, right = conv.pads
+    if any(conv.pads):  # With a row too many, there is a Slice, and no importer merges the Pad.
+        bottom += 1
+    x = zero_padded(conv.x, [top, left, bottom, right], node.opset)
+    for axis, added in ((2, top + bottom), (3, left + right)):
+        reached = node.outputs[0].dim(axis) * conv.strides[axis - 2]
+        if reached < node.inputs[0].dim(axis) + added:
+            x = narrow(x, axis, 0, reached)
+    if x is not conv.x:
+        yield replace(conv, x=x, pads=[0, 0, 0, 0]).as_it_is()

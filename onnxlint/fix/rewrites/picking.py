@@ -7,6 +7,7 @@ import numpy as np
 
 from onnxlint.fix.expression import (
     Value,
+    derived,
     join,
     like,
     narrow,
@@ -130,14 +131,34 @@ def plain_gather(node: Node) -> Iterator[Value]:
     forms: list[Value] = []
     if indices.rank != 1:
         forms.append(op("Gather", x, flat, axis=axis))
-    if axis > 0 and not x.fixed:
-        rows = op("Gather", swap(x, x.rank, 0, axis), flat, axis=0)
+    if axis > 0:
+        rows = op("Gather", _axis_first(x, axis), flat, axis=0)
         forms.append(swap(rows, x.rank, 0, axis))
     for y in forms:
         if indices.rank == 0:
             yield op("Squeeze", y, axes=[axis])
         else:
             yield y if indices.rank == 1 else reshape(y, dims)
+
+
+def _axis_first(x: Tensor, axis: int) -> Value:
+    """Exchange an axis with the first, without a node if the tensor is a constant."""
+    if not x.fixed:
+        return swap(x, x.rank, 0, axis)
+    dims = list(x.dims)
+    dims[0], dims[axis] = dims[axis], dims[0]
+    return derived(x, dims, lambda value: value.swapaxes(0, axis))
+
+
+def crop_picked_data(node: Node) -> Iterator[Value]:
+    """A GatherElements reads only the part of its data that is as large as its indices."""
+    x, indices = node.inputs
+    data: Value = x
+    for axis in range(x.rank):
+        if axis != node.get("axis") % x.rank and indices.dim(axis) < x.dim(axis):
+            data = narrow(data, axis, 0, indices.dim(axis))
+    if data is not x:
+        yield like(node, data)
 
 
 def reverse_as_gather(node: Node) -> Iterator[Value]:

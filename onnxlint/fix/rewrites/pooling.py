@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 
 from onnxlint.errors import NotApplicableError
-from onnxlint.fix.expression import Value, Weights, narrow, op, reshape, swap
+from onnxlint.fix.expression import Value, Weights, like, narrow, op, reshape, swap
 from onnxlint.fix.rewrites._convolution import Convolution, output_size, plane_of
 from onnxlint.fix.rewrites._shared import agreed_pads, is_dilated, odd_square
 from onnxlint.model import parameters
@@ -17,6 +17,7 @@ from onnxlint.model.graph import Node, Tensor
 
 _GLOBAL_POOLS = {"ReduceMean": "GlobalAveragePool", "ReduceMax": "GlobalMaxPool"}
 _SUMS = ("ReduceMean", "ReduceSum")
+_LONGEST_STEP = 13
 
 
 def max_pool_steps(node: Node) -> Iterator[Value]:
@@ -90,6 +91,23 @@ def _windows_and_strides(size: int, stride: int, *, is_padded: bool) -> list[tup
     return [*steps, (size, stride)]
 
 
+def long_pool_steps(node: Node) -> Iterator[Value]:
+    """A MaxPool with a long side becomes a chain of pools of at most 13 on each side."""
+    kernel, pads = list(parameters.kernel(node)), list(agreed_pads(node))
+    if max(kernel) <= _LONGEST_STEP or is_dilated(node) or node.get("ceil_mode"):
+        return
+    if any(pad >= size for pad, size in zip(pads, kernel * 2, strict=True)):
+        return
+    y: Value = node.inputs[0]
+    while max(kernel) > _LONGEST_STEP:
+        step = [_LONGEST_STEP if size > _LONGEST_STEP else 1 for size in kernel]
+        now = [min(pad, size - 1) for pad, size in zip(pads, step * 2, strict=True)]
+        y = op("MaxPool", y, kernel_shape=step, strides=[1] * len(step), pads=now)
+        kernel = [size - used + 1 for size, used in zip(kernel, step, strict=True)]
+        pads = [pad - used for pad, used in zip(pads, now, strict=True)]
+    yield like(node, y, auto_pad=None, kernel_shape=kernel, pads=pads)
+
+
 def global_pool_steps(node: Node) -> Iterator[Value]:
     """A pool over a whole plane becomes a reduction of the flattened plane, or one for each axis.
 
@@ -112,7 +130,11 @@ def average_pool_steps(node: Node) -> Iterator[Value]:
     """
     x, kernel, strides = node.inputs[0], parameters.kernel(node), parameters.strides(node)
     pads = agreed_pads(node)
-    if len(kernel) != 2 or is_dilated(node):
+    if len(kernel) != 2:
+        return
+    if is_dilated(node):
+        if not node.get("ceil_mode") and (node.get("count_include_pad") or not any(pads)):
+            yield _averaging_conv(node, pads)
         return
     if node.get("ceil_mode"):
         rests = ((x.dim(a + 2) + pads[a] + pads[a + 2] - kernel[a]) % strides[a] for a in (0, 1))
@@ -142,7 +164,10 @@ def _averaging_conv(node: Node, pads: Sequence[int]) -> Value:
     channels, dtype = x.dim(1), str(x.dtype)
     shape = (channels, 1, *kernel)
     box = Weights(dtype, shape, lambda: np.full(shape, 1 / math.prod(kernel), dtype))
-    conv = Convolution(x, plane_of(x), box, None, channels, kernel, pads, strides, opset=node.opset)
+    conv = Convolution(
+        x, plane_of(x), box, None, channels, kernel, pads, strides, parameters.dilations(node),
+        opset=node.opset,
+    )  # fmt: skip
     return conv.with_kernel(odd_square(kernel))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from onnxlint.analysis.patterns import shuffle_ending_at
 from onnxlint.fix.expression import Value, like, op, outputs_of, reshape, reshaped
+from onnxlint.fix.rewrites._shared import around_axis
 from onnxlint.model.graph import Node, Tensor
 from onnxlint.model.parameters import padded_axes, permutation
 
@@ -132,7 +133,16 @@ def merge_broadcast_axes(node: Node) -> Iterator[Value]:
 def merge_idle_axes(node: Node) -> Iterator[tuple[Value, ...]]:
     """An op at a high rank runs with the axes that it does not work on merged."""
     x = node.inputs[0]
-    if max(x.rank, node.outputs[0].rank) < _HIGH_RANK or (working := _working_axes(node)) is None:
+    # Hardmax is built from a OneHot, which has one axis more.
+    rank = x.rank + 1 if node.op == "Hardmax" else max(x.rank, node.outputs[0].rank)
+    if rank < _HIGH_RANK:
+        return
+    if node.op == "OneHot":
+        axis = node.get("axis") % rank
+        rows = reshape(x, around_axis(node.outputs[0].dims, axis))
+        yield (reshape(like(node, rows, axis=1), node.outputs[0].dims),)
+        return
+    if (working := _working_axes(node)) is None:
         return
     runs = groupby(range(x.rank), lambda axis: axis if axis in working else None)
     groups = [list(run) for _, run in runs]
@@ -181,6 +191,6 @@ def _working_axes(node: Node) -> list[int] | None:
             if node.get("batch_dims") or node.inputs[1].dim(-1) == 0:
                 return None
             return list(range(node.inputs[1].dim(-1)))
-        case "Softmax" | "LogSoftmax" if node.opset < 13:  # They span the later axes too.
+        case "Softmax" | "LogSoftmax" | "Hardmax" if node.opset < 13:  # They span later axes too.
             return [rank - 1] if node.get("axis") % rank == rank - 1 else None
     return None if None in node.results else [int(np.ravel(node.get("axis"))[0]) % rank]

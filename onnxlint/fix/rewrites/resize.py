@@ -70,7 +70,9 @@ def resize_nearest(node: Node) -> Iterator[Value]:
     if node.get("mode") != "nearest":
         return
     factors = []
-    for axis, positions in zip((-2, -1), _plane_positions(node), strict=True):
+    for axis, positions in _positions_by_axis(node).items():
+        if axis < -2:
+            return
         factor, rest = divmod(len(positions), x.dim(axis))
         taken = _nearest_indices(node, positions, x.dim(axis))
         if rest or not np.array_equal(taken, np.arange(len(taken)) // factor):
@@ -87,7 +89,7 @@ def resize_nearest(node: Node) -> Iterator[Value]:
 
 
 def resize_as_matmul(node: Node) -> Iterator[Value]:
-    """A linear or nearest Resize becomes two products with interpolation matrices.
+    """A linear or nearest Resize becomes one product with an interpolation matrix for each axis.
 
     This serves `align_corners` too, and adds compute.
     """
@@ -95,7 +97,7 @@ def resize_as_matmul(node: Node) -> Iterator[Value]:
     if x.dtype not in NUMPY_FLOATS or node.get("mode") not in ("linear", "nearest"):
         return
     y: Value = x
-    for axis, positions in zip((-2, -1), _plane_positions(node), strict=True):
+    for axis, positions in _positions_by_axis(node).items():
         size = x.dim(axis)
         if size * len(positions) > _LARGEST_MATRIX:
             return
@@ -116,21 +118,21 @@ def _matrix(positions: Array, size: int, dtype: str) -> Array:
     return weights
 
 
-def _plane_positions(node: Node) -> list[Array]:
-    """Return, for each of the last two axes, where each output element lies in the input.
+def _positions_by_axis(node: Node) -> dict[int, Array]:
+    """Return where each output element lies in the input, by the axis counted from the end.
 
-    Raises NotApplicableError if another axis is resized too.
+    The axes are the last two, after any others that are resized.
     """
     x, y = node.inputs[0], node.outputs[0]
-    given = resize_request(node, "scales")
-    if given:
-        is_planar = all(scale == 1 for axis, scale in given.items() if axis < -2)
-    else:
-        is_planar = x.dims[:-2] == y.dims[:-2]
     is_plain = node.get("keep_aspect_ratio_policy", "stretch") == "stretch"
-    if x.rank < 2 or not is_planar or not is_plain or node.get("antialias"):
-        raise NotApplicableError("it is no plain resize of the last two axes")
-    return [_positions(node, x.dim(axis), y.dim(axis), given.get(axis)) for axis in (-2, -1)]
+    if x.rank < 2 or not is_plain or node.get("antialias"):
+        raise NotApplicableError("it is no plain resize")
+    if given := resize_request(node, "scales"):
+        outer = [axis for axis, scale in given.items() if axis < -2 and scale != 1]
+    else:
+        outer = [axis for axis in range(-x.rank, -2) if x.dim(axis) != y.dim(axis)]
+    axes = [*outer, -2, -1]
+    return {axis: _positions(node, x.dim(axis), y.dim(axis), given.get(axis)) for axis in axes}
 
 
 def _positions(node: Node, size: int, count: int, scale: float | None) -> Array:

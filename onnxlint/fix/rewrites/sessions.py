@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from onnxlint.fix.expression import END, Value, derived, like, op, reshape
+from onnxlint.fix.expression import END, Value, like, op, reshape
 from onnxlint.fix.patch import Edit
-from onnxlint.fix.rewrites._shared import agreed_pads, is_dilated
+from onnxlint.fix.rewrites._shared import agreed_pads, broadcast_to, is_dilated
 from onnxlint.fix.write import LARGEST_FILE
 from onnxlint.model import parameters
 from onnxlint.model.graph import Graph, Node, Tensor
@@ -40,9 +40,11 @@ def clear_ceil_mode(node: Node) -> Iterator[Value]:
             continue
         length = node.inputs[0].dim(index + 2) + begins[index]
         steps = math.ceil((length + ends[index] - size) / stride)
-        if steps * stride >= length:  # Runtimes disagree on a window that begins in the padding.
-            return
-        ends[index] = steps * stride + size - length
+        if steps * stride >= length:  # ONNX says to ignore a window that begins in the padding.
+            steps -= 1
+            if steps * stride >= length or node.outputs[0].dim(index + 2) != steps + 1:
+                return
+        ends[index] = max(steps * stride + size - length, 0)
     pads = (*begins, *ends)
     if pads == given or not node.get("count_include_pad"):
         yield like(node, auto_pad=None, ceil_mode=None, pads=pads)
@@ -67,15 +69,8 @@ def full_norm_parameters(node: Node) -> Iterator[Value]:
     """A LayerNormalization's scale and bias get exactly the shape of its normalised axes."""
     x, *given = node.inputs
     shape = tuple(x.dim(axis) for axis in range(node.get("axis") % x.rank, x.rank))
-    if all(tensor.shape == shape for tensor in given):
-        return
-    if any(math.prod(tensor.dims[: -len(shape)]) != 1 for tensor in given):
-        return  # Its values vary along an axis that is not normalised.
-
-    def broadcast(value: Array) -> Array:
-        return np.broadcast_to(value.reshape(value.shape[-len(shape) :]), shape)
-
-    yield like(node, x, *(derived(tensor, shape, broadcast) for tensor in given))
+    if any(tensor.shape != shape for tensor in given):
+        yield like(node, x, *(broadcast_to(tensor, shape, shape) for tensor in given))
 
 
 def drop_noop_flag(node: Node) -> Iterator[Value]:

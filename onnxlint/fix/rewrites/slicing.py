@@ -162,7 +162,11 @@ def _padded(node: Node, *, on_channels: bool) -> Value:
                 view, along = as_channels(shape, axis), 1
                 y = reshape(y, view)
             before, after = sides(node, y, view, along, (begin, end))
-            y, shape[axis] = join([*before, y, *after], along), size + begin + end
+            if sides is _filled_sides:  # TIDL takes only one constant in a Concat.
+                y = join([join([*before, y], along), *after], along)
+            else:
+                y = join([*before, y, *after], along)
+            shape[axis] = size + begin + end
     return reshape(y, shape) if on_channels else y
 
 

@@ -13,7 +13,7 @@ from onnx.helper import make_node
 
 from onnxlint.errors import NotApplicableError, UnknownError
 from onnxlint.fix import region
-from onnxlint.fix.patch import LOCAL, Edit, Patch, patch_for, renamed
+from onnxlint.fix.patch import LOCAL, Edit, Patch, patch_for, rename_in_body, renamed
 from onnxlint.fix.rewrites import elementwise
 from onnxlint.model import dtypes
 from onnxlint.model.build import domain_of, node_name
@@ -40,6 +40,9 @@ _ONNX_REFUSALS = (
 """How ONNX's own code says that it cannot convert a node."""
 # The first element type code that each IR version brought, from ONNX's onnx.proto.
 _FIRST_NEW_TYPE = {9: 17, 10: 21, 11: 23, 12: 24, 13: 25, 14: 27}
+_LONG_NAME = "name"
+"""The cause of a finding on the length of a name."""
+_SHORT_NAME = 200
 
 
 def name_nodes(context: Context) -> Edit | None:
@@ -53,6 +56,41 @@ def name_nodes(context: Context) -> Edit | None:
 
 def name_nodes_cures(context: Context, finding: Finding) -> bool:
     return True
+
+
+def shorten_names(context: Context) -> Edit | None:
+    """A name that is too long for the toolchain keeps only its last 200 characters.
+
+    The names of the model's outputs stay.
+    """
+    nodes = _with_long_names(context)
+    if not nodes:
+        return None
+    node_names = {node.name for node in nodes}
+    results = [node.outputs[0] for node in nodes]
+    inner = [y.name for y in results if len(y.name) > _SHORT_NAME and not y.is_output]
+    tensor_names = {name: f"{index}/{name[-_SHORT_NAME:]}" for index, name in enumerate(inner)}
+
+    def finish(model: onnx.ModelProto, folder: Path) -> None:
+        for node in model.graph.node:
+            if node.name in node_names:
+                node.name = node.name[-_SHORT_NAME:]
+        rename_in_body(model.graph, tensor_names)
+        _number_duplicates(model, folder)
+
+    return Edit(finish=finish)
+
+
+def shorten_names_cures(context: Context, finding: Finding) -> bool:
+    if finding.cause != _LONG_NAME:
+        return False
+    results = (node.outputs[0] for node in _with_long_names(context))
+    return not any(y.is_output and len(y.name) > _SHORT_NAME for y in results)
+
+
+def _with_long_names(context: Context) -> list[Node]:
+    reasons = context.placement.all_reasons()
+    return [node for node, reason in reasons if node and reason.cause == _LONG_NAME]
 
 
 def name_for_lists(context: Context) -> Edit | None:

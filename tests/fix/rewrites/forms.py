@@ -158,6 +158,7 @@ def drop_no_op(d):
         lambda: d.node("Cast", x, to=d.pick(1, 1, 6)),
         lambda: d.node("Expand", x, d.pick(dims, [2, *dims])),
         lambda: d.node("Concat", *[x] * d.int(1, 2), axis=0),
+        lambda: d.node("ReduceSum", d.input(dims), noop_with_empty_axes=d.pick(1, 1, 0)),
         lambda: d.node("Resize", x, scales=[d.pick(1.0, 1.0, 1.2)] * len(dims)),
     )()
     if d.pick(True, False):
@@ -173,6 +174,7 @@ def explicit_pads(d):
 
 
 def clear_ceil_mode(d):
+    d.opset = d.pick(d.opset, 22)  # From there on, a window that begins in the padding is ignored.
     op, kernel = d.pick("MaxPool", "AveragePool"), d.ints(2, 2, 4)
     x = d.input([1, 2, *(size + d.int(0, 9) for size in kernel)])
     padded = d.pick({}, {"pads": d.ints(4, 0, 1)}, {"auto_pad": "SAME_UPPER"})
@@ -322,7 +324,10 @@ def resize_nearest(d):
 
 def resize_as_matmul(d):
     dims = d.ints(4, 1, 8)
-    resize(d, dims, [*dims[:2], *d.ints(2, 1, 16)], d.pick("linear", "linear", "nearest"))
+    mode = d.pick("linear", "linear", "nearest")
+    # ONNX Runtime resizes the channels only in the mode nearest.
+    channels = dims[1] * d.int(1, 2) if mode == "nearest" else dims[1]
+    resize(d, dims, [dims[0], channels, *d.ints(2, 1, 16)], mode)
 
 
 def pad_as_concat(d):
@@ -392,6 +397,7 @@ def merge_broadcast_axes(d):
         lambda: d.node("Where", d.input(some(), "bool"), d.input(dims), d.values(some())),
         lambda: d.node(d.pick("Add", "Sub", "Mul"), d.input(some()), d.input(some())),
         lambda: d.node("Expand", d.input(some()), dims),
+        lambda: d.node("IsNaN", d.node("Sqrt", d.input(dims))),
     )()
 
 
@@ -407,6 +413,8 @@ def merge_idle_axes(d):
         lambda: d.node("Split", x, split=[1, dims[axis] - 1], axis=axis, outputs=2),
         lambda: d.node("Gather", x, d.random.integers(2, size=d.dims(0, 2)), axis=axis),
         lambda: d.node("GatherND", x, d.random.integers(2, size=[*d.dims(0, 2), d.int(1, 3)])),
+        lambda: d.node(d.pick("Hardmax", "LpNormalization"), x, axis=axis),
+        lambda: d.node("OneHot", d.input(dims, "int64"), np.array(4), [0.5, 2], axis=axis),
         lambda: d.node("Trilu", x, upper=d.int(0, 1)),
         lambda: d.node("Pad", x, pads=[d.pick(0, 0, 0, 1) for _ in range(2 * rank)]),
         lambda: d.node("Tile", x, [d.pick(1, 1, 2) for _ in dims]),
@@ -422,7 +430,11 @@ def widen_data(d):
         lambda: d.node("Where", d.input([3], "bool"), d.input([3], "uint8"), d.input([3], "uint8")),
         lambda: d.node(d.pick("Gather", "Expand"), x, [2, 1, 1]),
         lambda: d.node(d.pick("Flatten", "Transpose"), x),
-        lambda: d.node("Sign", d.input([9], "int8")),
+        lambda: d.node("Sign", d.input([9], d.pick("int8", "int32", "int64"))),
+        lambda: d.node("Abs", d.input([9], d.pick("int8", "int16"))),
+        lambda: d.node("Clip", d.input([9], "int8"), d.pick(None, np.int8(-2)), np.int8(3)),
+        lambda: d.node(d.pick("ArgMax", "ReduceMax", "ReduceMin"), d.input([3, 4], "uint8")),
+        lambda: d.node("MaxPool", d.input([1, 1, 5], "uint8"), kernel_shape=[2], outputs=2),
         lambda: d.node("MaxPool", d.input([1, 1, 5], "uint8"), kernel_shape=[2], dilations=[2]),
     )()
 
@@ -461,6 +473,7 @@ def spell_activation(d):
     d.pick(
         lambda: d.node("Gelu", x, approximate=d.pick("none", "tanh")),
         lambda: d.node(d.pick("Mish", "Softsign"), x),
+        lambda: d.node("PRelu", x, d.values([1])),
         lambda: d.node(d.pick("Swish", "HardSigmoid"), x, alpha=d.pick(None, 0.7)),
     )()
 
@@ -479,7 +492,11 @@ def average_pool_steps(d):
     kernel, strides = d.pick(
         ([4, 4], [4, 4]), [d.ints(2, 1, 3)] * 2, (d.ints(2, 1, 6), d.ints(2, 1, 2))
     )
-    pool(d, "AveragePool", kernel, strides, count_include_pad=d.pick(0, 1, 1))
+    if d.int(0, 5):
+        pool(d, "AveragePool", kernel, strides, count_include_pad=d.pick(0, 1, 1))
+    else:
+        d.opset = 19
+        d.node("AveragePool", d.input([1, 2, 16, 17]), kernel_shape=kernel, dilations=[2, 3])
 
 
 def argmax_on_channels(d):

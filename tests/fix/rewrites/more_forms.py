@@ -26,12 +26,13 @@ def max_of_shifts(d):
     kernel = d.pick([2, 2], [2, 2], [1, 2], [3, 1], [3, 2])
     pads = {"pads": [d.int(0, size - 1) for size in kernel * 2]}
     padding = d.pick(pads, pads, {"auto_pad": "SAME_UPPER"}, {"auto_pad": "SAME_LOWER"})
+    padding = d.pick(padding, padding, {"dilations": [1, 2]})
     d.node("MaxPool", d.input([1, 3, *d.ints(2, 3, 8)]), kernel_shape=kernel, **padding)
 
 
 def crop_as_slice(d):
     dims = d.ints(d.int(1, 4), 5, 7)
-    pads = d.ints(2 * len(dims), -2, 0)
+    pads = d.ints(2 * len(dims), -2, d.pick(0, 2))
     pads[d.axis(pads)] = -1
     d.node("Pad", d.input(dims), pads=pads)
 
@@ -73,6 +74,7 @@ def plain_gather(d):
     given = d.pick(indices, indices, None)
     x = d.input(dims)
     if given is None:
+        x = d.pick(x, d.values(dims))
         given = d.input(list(indices.shape), "int64", value=indices)
     d.node("Gather", x, given, axis=d.axis(dims))
 

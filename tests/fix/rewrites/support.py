@@ -2,7 +2,7 @@
 
 import os
 
-from tests.fix.rewrites import fault_forms, forms, more_forms
+from tests.fix.rewrites import fault_forms, forms, limit_forms, more_forms
 
 SEEDS = int(os.environ.get("ONNXLINT_TEST_SEEDS", "24"))
 
@@ -10,6 +10,7 @@ SEEDS = int(os.environ.get("ONNXLINT_TEST_SEEDS", "24"))
 def drawn(rewrite, seed):
     """Return the `forms.Draw` that holds one random model for the rewrite of this name."""
     name, draw = rewrite.replace("-", "_"), forms.Draw(seed)
-    module = next(one for one in (fault_forms, more_forms, forms) if hasattr(one, name))
+    modules = fault_forms, limit_forms, more_forms, forms
+    module = next(one for one in modules if hasattr(one, name))
     getattr(module, name)(draw)
     return draw

@@ -6,8 +6,6 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
-from onnxlint.analysis import compute
-from onnxlint.analysis.merit import WORTH_A_SUBGRAPH
 from onnxlint.fix.catalogue import MODEL_REWRITES, NodeRewrite
 from onnxlint.fix.cure import Cure, builds_in, equivalents, is_quantised, overridable_tensors
 from onnxlint.fix.fault_search import FaultSearch
@@ -19,6 +17,7 @@ from onnxlint.fix.faults import (
 )
 from onnxlint.fix.patch import LONGEST_CHAIN, Patch, must_keep_name, patch_for
 from onnxlint.fix.trial import Trial, is_well_formed, signature
+from onnxlint.fix.worth import worthwhile
 from onnxlint.model.graph import Node, Tensor
 from onnxlint.model.ort.session import OLDEST_OPSET
 from onnxlint.rules.context import Context
@@ -44,9 +43,14 @@ class _Choice(NamedTuple):
 class Search:
     """Tries rewrites on the nodes of one placed model."""
 
-    def __init__(self, context: Context, causes: Set[Key] | None = None) -> None:
-        """Prepare a search. With `causes`, only the nodes that have one of them are tried."""
-        self.context, self.causes = context, causes
+    def __init__(
+        self, context: Context, causes: Set[Key] | None = None, *, heeds_cap: bool = True
+    ) -> None:
+        """Prepare a search. With `causes`, only the nodes that have one of them are tried.
+
+        Without `heeds_cap`, it also cures the nodes that a cap on subgraphs would leave behind.
+        """
+        self.context, self.causes, self.heeds_cap = context, causes, heeds_cap
         self.graph = context.model.graph.resolved
         self._choices: dict[Hashable, _Choice | None] = {}
         """Layers repeat, so nodes that a trial cannot tell apart share one choice."""
@@ -75,9 +79,7 @@ class Search:
                 taken.difference_update(self._left_uncured(cure))
             cures += own
         self._unsafe = [cure for cure in self._unsafe if taken.isdisjoint(cure.old)]
-        not_worth_it = self._in_tiny_subgraphs(cures)
-        worthwhile = (cure for cure in cures if not_worth_it.isdisjoint(n.name for n in cure.old))
-        return [*of_faults, *worthwhile]
+        return [*of_faults, *worthwhile(self.context, cures, self._trial, self.heeds_cap)]
 
     def unsafe_cures(self) -> list[Cure]:
         """Return, after `cures`, the spellings for nodes that have no cure without a fault.
@@ -234,30 +236,6 @@ class Search:
             if cured == wanted:
                 break
         return best
-
-    def _in_tiny_subgraphs(self, cures: list[Cure]) -> set[str]:
-        """Name the nodes that, once cured, would only add subgraphs with next to no compute."""
-        placement = self.context.placement
-        cured = {(node.name, key) for cure in cures for node in cure.old for key in cure.cured}
-        if not cured or not placement.offloaded:
-            return set()
-
-        def is_cured(node: Node) -> bool:
-            keys = (reason.key for reason in placement.reasons[node] if reason.blocks)
-            return all(any((name, key) in cured for name in node.names) for key in keys)
-
-        def is_only_refused(node: Node) -> bool:  # Anything worse is always worth curing.
-            return all(reason.effect == "refused" for reason in placement.reasons.get(node, ()))
-
-        subgraphs = placement.partition({node for node in placement.refused if not is_cured(node)})
-        if len(subgraphs) <= len(placement.subgraphs):
-            return set()
-        names: set[str] = set()
-        for nodes in subgraphs:
-            is_new = placement.offloaded.isdisjoint(nodes)
-            if is_new and (compute.share(placement.macs, nodes) or 0) < WORTH_A_SUBGRAPH:
-                names.update(name for node in nodes if is_only_refused(node) for name in node.names)
-        return names
 
 
 def _replaceable_chain(node: Node) -> list[Node]:

@@ -85,6 +85,16 @@ class Trial:
         worst_cured = max((old[key] for key in cured), default=0)
         return cured if all(new[key] < worst_cured for key in brought) else set()
 
+    def is_offloaded_alone(self, patch: Patch) -> bool:
+        """Tell whether the new nodes would be a subgraph. Those that only move data may not."""
+        try:
+            proto = region.after(self.context.model.graph, patch, SMALL_ELEMENTS)
+            _hide_weights(proto.graph)
+            placement = place_region(self.context, proto, patch.leaves, patch.outputs)
+        except (NotApplicableError, UnknownError):
+            return False
+        return not all(map(is_stand_in, placement.offloaded))
+
 
 def is_well_formed(model: Model, node: Node) -> bool:
     """Tell whether the node has data and passes ONNX's strict inference, as rewrites assume."""

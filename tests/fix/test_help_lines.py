@@ -16,8 +16,8 @@ from tests.vendors.coreml import test_limits as coreml
 from tests.vendors.openvino.pairs import PAIRS
 from tests.vendors.tidl import test_limits as tidl
 
-DECLINED = {"apple": ["DepthToSpace.mode"]}
-"""The cure is offered, but the row, a model of that one node, then lints worse as a whole."""
+NEED_NEIGHBOURS = {"apple": ["DepthToSpace.mode"]}
+"""Their cures only move data, so they pay beside other nodes, and not in a row's lone node."""
 STATIC = Settings(static=True)
 EXACT = [rewrite for rewrite in REWRITES.values() if rewrite.is_exact]
 
@@ -70,8 +70,9 @@ def test_fix_does_what_a_help_line_says_and_what_a_lint_offers(vendor, rows, tmp
             uncured.add(cause)
         elif not all(offer.startswith("--with") for offer in offers):
             broken_promises.add(cause)
-    assert sorted(broken_promises) == DECLINED.get(vendor, [])
-    assert sorted(uncured) == sorted(" ".join(EXEMPT[vendor].values()).split())
+    assert broken_promises == set()
+    exempt = " ".join(EXEMPT[vendor].values()).split()
+    assert sorted(uncured) == sorted([*exempt, *NEED_NEIGHBOURS.get(vendor, [])])
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 import subprocess
 import sys
 
-from tests.fix.support import POOL, TIDL
+import pytest
+
+from tests.fix.support import POOL, TIDL, applied, fixed, offered
 from tests.support import findings, lint, save
 
 
@@ -52,3 +54,28 @@ def test_freezing_is_offered_where_the_target_minds_an_overridable_constant():
 def test_but_not_for_another_limit_of_such_a_node():
     found = findings(lint(overridable_conv("4,4,6,6", "2, 2"), TIDL), "op-limit")
     assert [one.fix for one in found] == [None]
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"), [("Identity (x)", set()), ("Conv (x, w)", {"low-rank-transpose"})]
+)
+def test_a_cure_that_only_moves_data_needs_a_neighbour_on_the_device(tmp_path, source, expected):
+    text = f"""g (float[1,4,8,8] x) => (y) <float[4,4,1,1] w = {{...}}> {{
+        a = {source}
+        y = DepthToSpace <blocksize = 2, mode = "CRD"> (a)
+    }}"""
+    outcome = fixed(tmp_path, text, "apple-ane")
+    assert offered(outcome) == set(applied(outcome)) == expected
+
+
+@pytest.mark.parametrize(("cap", "expected"), [(1, set()), (2, {"tile-as-concat"})])
+def test_a_cure_that_the_cap_leaves_on_the_cpu_is_not_offered(tmp_path, cap, expected):
+    text = """g (float[1,4,8,8] x) => (y) <float[4,4,1,1] w = {...}, int64[4] n = {1, 1, 2, 2}> {
+        a = Conv (x, w) b = Conv (a, w) c = Conv (b, w) d = Conv (c, w)
+        r = Round (d)
+        t = Tile (r, n)
+        y = Conv (t, w)
+    }"""
+    outcome = fixed(tmp_path, text, options={"max_num_subgraphs": cap})
+    assert offered(outcome) == set(applied(outcome)) == expected
+    assert outcome.declined == {}

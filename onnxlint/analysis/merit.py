@@ -12,6 +12,17 @@ CLEARLY_SLOWER = 1.25
 """The ratio from which two estimates put published times in the right order about 9 times in 10."""
 NOTICEABLE_MS = 1.0
 """A smaller difference between two partitions is within the error of two hand-overs."""
+RULES_OF_HARM = (
+    "changed-values",
+    "compile-failure",
+    "fp16-mask",
+    "fp16-overflow",
+    "fp16-underflow",
+    "int8-accuracy",
+    "session-failure",
+    "wrong-result",
+)
+"""These rules warn of a failure or of wrong values, which matter more than any speed."""
 _SMALLEST_SAVING_MS = 0.05
 
 

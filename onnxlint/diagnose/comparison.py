@@ -8,7 +8,13 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from onnxlint.analysis.merit import is_clearly_better, is_clearly_slower, share_gained
+from onnxlint.analysis.merit import (
+    NOTICEABLE_MS,
+    RULES_OF_HARM,
+    is_clearly_better,
+    is_clearly_slower,
+    share_gained,
+)
 from onnxlint.diagnose.score import RULES_OF_SPEED
 from onnxlint.results import RUNS, SEVERITIES, Eligible, Finding, Result, Severity, Table
 from onnxlint.util.format import listing, milliseconds, percent, plural
@@ -68,11 +74,16 @@ def compare(old: Result, new: Result) -> Comparison:
     before, after = record_of(old), record_of(new)
     added = [found for found in new.findings if not before.knows(found)]
     cured = [found for found in old.findings if _key(found) not in after.findings]
-    return Comparison(old, new, added, cured, regressions(before, new))
+    cures_harm = any(found.rule in RULES_OF_HARM and found.severity != "note" for found in cured)
+    return Comparison(old, new, added, cured, regressions(before, new, cures_harm=cures_harm))
 
 
-def regressions(old: Record, result: Result) -> list[str]:
-    """Word each way in which a result is worse than a record."""
+def regressions(old: Record, result: Result, *, cures_harm: bool = False) -> list[str]:
+    """Word each way in which a result is worse than a record.
+
+    As in `fix`, curing a failure or a wrong result is worth some time, subgraphs and nodes, while
+    the device keeps its compute. A baseline makes no such trade: it would last until its update.
+    """
     new, setbacks = record_of(result), []
     if RUNS.index(new.runs) < RUNS.index(old.runs):
         setbacks.append(
@@ -81,7 +92,8 @@ def regressions(old: Record, result: Result) -> list[str]:
     added = (found for found in result.findings if not old.knows(found))
     if rules := [found.rule for found in added if _is_setback(found, old, new)]:
         setbacks.append(f"{plural(len(rules), 'new finding')}: {listing(dict.fromkeys(rules))}")
-    if _reached_the_device(old):
+    is_fair_price = cures_harm and _keeps_its_compute(old, new)
+    if _reached_the_device(old) and not is_fair_price:
         setbacks += (change.text for change in _changes(old, new) if change.is_loss)
     return setbacks
 
@@ -115,7 +127,8 @@ def _changes(old: Record, new: Record) -> Iterator[_Change]:
         yield _Change(f"subgraphs fell from {old.subgraphs} to {new.subgraphs}", False)
     if old.ms is not None and new.ms is not None:
         times = f"from {milliseconds(old.ms)} to {milliseconds(new.ms)} ms"
-        if is_clearly_slower(old.ms, new.ms):
+        is_slight_price = new.ms - old.ms < NOTICEABLE_MS and _offloads_more(old, new)
+        if is_clearly_slower(old.ms, new.ms) and not is_slight_price:
             yield _Change(f"the estimated time rose {times}", True)
         elif is_clearly_slower(new.ms, old.ms):
             yield _Change(f"the estimated time fell {times}", False)
@@ -136,6 +149,8 @@ def _is_setback(added: Finding, old: Record, new: Record) -> bool:
 
 def _is_price_of_offloading(added: Finding) -> bool:
     """Tell whether a finding is doubtful, is only about time, or is about 8-bit rounding."""
+    if added.rule == "wrong-precision":  # It only keeps the offloaded nodes from the second gate.
+        return True
     if added.rule == "int8-accuracy":
         return added.severity == "warning" or bool(added.options)
     is_about_time = added.gain is not None or added.rule in RULES_OF_SPEED
@@ -146,6 +161,11 @@ def _offloads_more(old: Record, new: Record) -> bool:
     if is_clearly_better(old.table, new.table):
         return True
     return _offloaded(new).left < _offloaded(old).left and new.subgraphs <= old.subgraphs
+
+
+def _keeps_its_compute(old: Record, new: Record) -> bool:
+    before, after = _on_device(old).share, _on_device(new).share
+    return before is not None and after is not None and share_gained(before, after) >= 0
 
 
 def _reached_the_device(record: Record) -> bool:

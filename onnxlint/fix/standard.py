@@ -1,28 +1,17 @@
 """Say what `fix --auto` aims at, and which of two results is closer to that."""
 
-from onnxlint.analysis.merit import share_gained
+from onnxlint.analysis.merit import RULES_OF_HARM, share_gained
 from onnxlint.results import RUNS, Finding, Result
 from onnxlint.util.format import listing, percent, plural
 
 MOST_OF_THE_COMPUTE = 0.95
 """One subgraph with this share of the compute leaves nothing that is worth a second one."""
-_RULES_OF_HARM = (
-    "changed-values",
-    "compile-failure",
-    "fp16-mask",
-    "fp16-overflow",
-    "fp16-underflow",
-    "int8-accuracy",
-    "session-failure",
-    "wrong-result",
-)
-"""These rules warn of a failure or of wrong values, which matter more than any speed."""
 
 
 def harms(result: Result) -> list[Finding]:
     """List the errors, and the warnings of a failure or of wrong values."""
     findings = result.failing("warning")
-    return [one for one in findings if one.severity == "error" or one.rule in _RULES_OF_HARM]
+    return [one for one in findings if one.severity == "error" or one.rule in RULES_OF_HARM]
 
 
 def device_share(result: Result) -> float:

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from onnxlint.cli import run
-from onnxlint.diagnose.comparison import compare
+from onnxlint.diagnose.comparison import compare, record_of, regressions
 from onnxlint.results import Finding
 from tests.support import lint, profile, save
 
@@ -37,6 +37,24 @@ def test_what_counts_as_a_regression(tmp_path, old, new, expected):
     target = profile(tmp_path, LIMITS)
     results = lint(chain(old), target), lint(chain(new, prefix="renamed"), target)
     assert compare(*results).regressions == expected
+
+
+@pytest.mark.parametrize(
+    ("rule", "severity", "compute", "is_excused"),
+    [
+        ("wrong-result", "warning", 1.0, True),
+        ("wrong-result", "warning", 0.9, False),
+        ("wrong-result", "note", 1.0, False),
+        ("large-activation", "warning", 1.0, False),
+    ],
+)
+def test_a_right_result_is_worth_a_subgraph(tmp_path, rule, severity, compute, is_excused):
+    target = profile(tmp_path, LIMITS)
+    old = replace(lint(chain("Relu Relu Sin"), target), compute_offloaded=1.0)
+    old.findings.append(Finding(rule, severity, "", "high", []))
+    new = replace(lint(chain("Relu Sin Relu"), target), compute_offloaded=compute)
+    assert (compare(old, new).regressions == []) == is_excused
+    assert regressions(record_of(old), new) != []
 
 
 @pytest.mark.parametrize(("width", "regressed"), [(1000, False), (1050, True)])

@@ -2,6 +2,7 @@
 
 import pytest
 
+from onnxlint.diagnose.comparison import compare
 from tests.fix.support import ML_PROGRAM, TIDL, applied, fixed, offered
 
 IMAGE = "float[1,4,8,8] x"
@@ -124,6 +125,7 @@ def test_the_offered_rewrite_cures_it(tmp_path, target, options, rewrite, operan
         opset=opset,
     )
     assert offered(outcome) - {"--with float16"} == {rewrite}
+    assert compare(outcome.before, outcome.after).regressions == []
     assert applied(outcome) == [rewrite]
     after = outcome.after
     assert (after.runs, after.nodes.offloaded, len(after.subgraphs)) == (True, after.nodes.total, 1)

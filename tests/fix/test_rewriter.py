@@ -5,6 +5,7 @@ import onnx
 import pytest
 
 from onnxlint.diagnose import run
+from onnxlint.diagnose.comparison import compare
 from onnxlint.errors import ModelError
 from onnxlint.results import Finding
 from onnxlint.settings import Settings
@@ -35,8 +36,9 @@ def test_a_target_that_takes_the_model_gets_no_rewrite(tmp_path):
 
 def test_only_the_refused_nodes_of_a_kind_are_rewritten(tmp_path):
     text = "g (float[1,4,8,8] x) => (y) { a = Softmax <axis = 2> (x)\n y = Softmax <axis = 1> (a) }"
-    fixed(tmp_path, text)
+    outcome = fixed(tmp_path, text)
     assert ops(tmp_path) == ["Softmax", "Transpose", "Softmax", "Transpose"]
+    assert compare(outcome.before, outcome.after).regressions == []  # Though a little slower.
 
 
 @pytest.mark.parametrize("text", [POOL, DYNAMIC])

@@ -102,13 +102,14 @@ def merges(context: Context, findings: list[Finding]) -> Iterator[Move]:
 
     yield from (Move(found.options) for found in findings if found.options and found.gain)
     yield from ends(context)
+    *lesser, _heaviest = sorted(placement.subgraphs, key=weight)
+    light = [nodes for nodes in lesser if weight(nodes)[0] < WORTH_A_SUBGRAPH]
+    # A list comes before the cap, which a lint warns of.
+    yield from _denying(context, _joined(light), "the subgraphs with almost no compute")
     if cap := context.target.profile.auto.cap_option:
         yield Move({cap: 1}, "leaves the lesser subgraphs to the CPU")
-    *lesser, _heaviest = sorted(placement.subgraphs, key=weight)
-    yield from _denying(context, _joined(lesser), "the lesser subgraphs")
-    light = [nodes for nodes in lesser if weight(nodes)[0] < WORTH_A_SUBGRAPH]
     if len(light) < len(lesser):
-        yield from _denying(context, _joined(light), "the subgraphs with almost no compute")
+        yield from _denying(context, _joined(lesser), "the lesser subgraphs")
 
 
 def _joined(subgraphs: list[list[Node]]) -> list[Node]:

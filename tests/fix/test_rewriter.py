@@ -204,3 +204,19 @@ def test_external_weights_stay_external_when_all_are_rewritten(tmp_path):
     outcome = fixed(tmp_path, path, "apple-ane", options=ML_PROGRAM, requested=["float16"])
     assert [file.name for file in outcome.files] == ["fixed.onnx", "fixed.onnx.data"]
     assert onnx.load(outcome.files[0]).graph.initializer[0].data_type == onnx.TensorProto.FLOAT16
+
+
+def test_the_faults_that_folding_exposes_are_cured_in_the_folded_graph(tmp_path):
+    text = """g (float[1,4,16,16] x) => (y)
+        <float[4,4,1,1] w = {...}, float low = {0}, int64[2] a = {1, 4}, int64[2] b = {8, 32}> {
+        c = Conv (x, w)
+        p = MaxPool <kernel_shape = [5, 5], pads = [2, 2, 2, 2]> (c)
+        d = Conv (p, w)
+        shape = Concat <axis = 0> (a, b)
+        r = Reshape (d, shape)
+        k = Clip (r, low)
+        y = Conv (k, w)
+    }"""
+    outcome = fixed(tmp_path, text)
+    assert applied(outcome)[0] == "fold-constants"
+    assert (len(outcome.after.subgraphs), outcome.after.failing("warning")) == (1, [])

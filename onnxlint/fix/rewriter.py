@@ -182,7 +182,8 @@ class Rewriter:
         opens_the_way = isinstance(rewrite, ModelRewrite) and rewrite.always
         if not opens_the_way or (rewrite, depth) in self._followed:
             return None
-        if improvement(best.result, tried.result) <= 0:
+        offloads_more = tried.result.nodes.offloaded > best.result.nodes.offloaded
+        if not (offloads_more and tried.faults - best.faults):
             return None
         self._followed.add((rewrite, depth))
         repaired = self._keep_gains(tried, rewrites, depth)

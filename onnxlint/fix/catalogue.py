@@ -231,10 +231,7 @@ _ALL: tuple[NodeRewrite | ModelRewrite, ...] = (
     NodeRewrite(
         "low-rank-transpose", "rank", ("Reshape", "Transpose", "DepthToSpace", "SpaceToDepth")
     ),
-    NodeRewrite(
-        "merge-broadcast-axes", "rank",
-        ("Where", "Add", "Sub", "Mul", "Div", "Expand", "IsNaN", "IsInf"),
-    ),
+    NodeRewrite("merge-broadcast-axes", "rank", ("Where", "Add", "Sub", "Mul", "Div", "Expand")),
     NodeRewrite(
         "merge-idle-axes", "rank",
         ("ArgMax", "ArgMin", "TopK", "CumSum", "Softmax", "LogSoftmax", "Slice", "Split",
@@ -248,7 +245,7 @@ _ALL: tuple[NodeRewrite | ModelRewrite, ...] = (
         "widen-data", "widening",
         ("ScatterElements", "Where", "Sign", "MaxPool", "GatherND", "Gather", "Expand",
          "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Abs", "Relu", "Clip",
-         "ArgMax", "ArgMin", "ReduceMax", "ReduceMin"),
+         "Mod", "ArgMax", "ArgMin", "ReduceMax", "ReduceMin"),
     ),
     NodeRewrite("integer-arithmetic", "elementwise", ("BitwiseNot", "BitShift", "Pow")),
     NodeRewrite("hard-swish", "elementwise", ("HardSwish",)),

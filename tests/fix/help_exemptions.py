@@ -16,8 +16,8 @@ EXEMPT = {
             ArgMax.wide-integers Equal.type Gather.wide-integers Mul.scalar-type wide-integers
         """,
         AT_THE_INTERFACE: """
-            GatherND.output-rank Identity.model-input IsNaN.type Mod.wide-integers
-            Reshape.output-rank Reshape.rank rank scalar
+            GatherND.output-rank Identity.model-input IsNaN.type Reshape.output-rank Reshape.rank
+            rank scalar
         """,
         NOT_CONSTANT: "Conv.constants",
     },
@@ -38,7 +38,7 @@ EXEMPT = {
             com.microsoft::QLinearAveragePool.window compile.LayerNormalization.type
             compile.com.microsoft::QLinearConcat.zero-points
             compile.HardSigmoid.before-periodic compile.OneHot.before-periodic
-            compile.Selu.before-periodic
+            compile.Selu.before-periodic compile.IsNaN.rank
             input largest-buffer ranks.If.branches static-model.If.outputs
         """,
         NOT_EXACT: """

@@ -2,6 +2,7 @@
 
 from typing import get_args
 
+import onnx
 import pytest
 
 from onnxlint.cli.fix_report import report_blocks
@@ -140,6 +141,19 @@ def test_fix_cures_every_fault_that_has_an_exact_cure(tmp_path, fault):
     outcome = fixed(tmp_path, text, settings=Settings(static=True), **settings)
     assert list(faults(outcome.before)) == [fault]
     assert list(faults(outcome.after)) == ([fault] if fault in NO_EXACT_CURE else [])
+
+
+def test_a_new_patch_convolution_has_the_bias_that_tidl_always_reads(tmp_path):
+    text = """g (float[1,8,16,20] x) => (y) <float[4,8,8,8] w = {...}> {
+        y = Conv <strides = [8, 8]> (x, w) }"""
+    assert applied(fixed(tmp_path, text)) == ["whole-patches"]
+    assert len(onnx.load(tmp_path / "fixed.onnx").graph.node[-1].input) == 3
+
+
+def test_a_scatter_does_not_take_the_form_that_tidl_accepts_and_cannot_import(tmp_path):
+    text = """g (float[4] x, int64[6,1] i, float[6] u) => (y) {
+        y = ScatterND <reduction = "mul"> (x, i, u) }"""
+    assert applied(fixed(tmp_path, text)) == []
 
 
 def test_an_int8_input_is_cast_on_the_cpu(tmp_path):

@@ -1,4 +1,4 @@
-"""Rewrites of If, Loop and Scan, into the forms that every importer reads."""
+"""Rewrites of If, Loop and Scan, into plainer forms."""
 
 from dataclasses import replace
 
@@ -19,7 +19,7 @@ _SCAN_WITHOUT_BATCH = 9
 
 
 def plain_bodies(context: Context) -> Edit | None:
-    """If, Loop and Scan take the forms that every importer reads.
+    """An If, a Loop or a Scan takes a plainer form, which OpenVINO can convert.
 
     An If's condition becomes a scalar. The inputs of a Loop's body get names of their own, and
     none is also an output; a condition that it only passes on is read as the constant true. The

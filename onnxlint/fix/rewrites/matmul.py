@@ -117,6 +117,8 @@ def merge_batch_axes(node: Node) -> Iterator[Value]:
     (left, right), y = _factors(node), node.outputs[0]
     if y.rank < _HIGH_RANK or min(left.rank, right.rank) < 2:
         return
+    if right.fixed and right.rank > 2 and 1 in right.dims[-2:]:  # TIDL misreads such a batch.
+        return
     batch = y.dims[:-2]
     # A factor has either all of the batch or none of it. One that has a part cannot be merged.
     if any(math.prod(x.dims[:-2]) not in (1, math.prod(batch)) for x in (left, right)):

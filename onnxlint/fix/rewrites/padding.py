@@ -4,10 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
 
-from onnxlint.fix.expression import END, Value, derived, join, like, narrow, op
+import numpy as np
+
+from onnxlint.fix.expression import END, Value, derived, join, like, narrow, op, stored
 from onnxlint.fix.rewrites._convolution import Convolution
 from onnxlint.fix.rewrites._shared import agreed_pads, is_dilated, zero_padded
 from onnxlint.model import parameters
+from onnxlint.model.dtypes import NUMPY_FLOATS
 from onnxlint.model.graph import Node
 
 _WIDEST_SHIFTED_POOL = 3
@@ -141,6 +144,8 @@ def whole_patches(node: Node) -> Iterator[Value]:
     conv = Convolution.of(node)
     if tuple(conv.kernel) != tuple(conv.strides) or is_dilated(node):
         return
+    if node.inputs[1].dtype not in NUMPY_FLOATS:
+        return
     top, left, bottom, right = conv.pads
     if any(conv.pads):  # With a row too many, there is a Slice, and no importer merges the Pad.
         bottom += 1
@@ -150,4 +155,6 @@ def whole_patches(node: Node) -> Iterator[Value]:
         if reached < node.inputs[0].dim(axis) + added:
             x = narrow(x, axis, 0, reached)
     if x is not conv.x:
-        yield replace(conv, x=x, pads=[0, 0, 0, 0]).as_it_is()
+        # TIDL reads a bias for such a Conv even if it has none.
+        zeros = np.zeros(node.inputs[1].dim(0), node.inputs[1].dtype)
+        yield replace(conv, x=x, bias=conv.bias or stored(zeros), pads=[0, 0, 0, 0]).as_it_is()

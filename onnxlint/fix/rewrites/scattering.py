@@ -35,4 +35,6 @@ def scatter_rows(node: Node) -> Iterator[Value]:
     if width > 1:
         rows = op("Expand", rows, shape=[count, width])
     matrix, blocks = reshaped(x, [math.prod(indexed), width]), reshaped(updates, [count, width])
-    yield reshape(op("ScatterElements", matrix, rows, blocks, axis=0, reduction=reduction), x.dims)
+    scattered = op("ScatterElements", matrix, rows, blocks, axis=0, reduction=reduction)
+    # TIDL accepts any ScatterElements that a Reshape reads directly, and then cannot import it.
+    yield reshape(op("Identity", scattered), x.dims)

@@ -397,7 +397,6 @@ def merge_broadcast_axes(d):
         lambda: d.node("Where", d.input(some(), "bool"), d.input(dims), d.values(some())),
         lambda: d.node(d.pick("Add", "Sub", "Mul"), d.input(some()), d.input(some())),
         lambda: d.node("Expand", d.input(some()), dims),
-        lambda: d.node("IsNaN", d.node("Sqrt", d.input(dims))),
     )()
 
 
@@ -431,6 +430,7 @@ def widen_data(d):
         lambda: d.node(d.pick("Gather", "Expand"), x, [2, 1, 1]),
         lambda: d.node(d.pick("Flatten", "Transpose"), x),
         lambda: d.node("Sign", d.input([9], d.pick("int8", "int32", "int64"))),
+        lambda: d.node("Mod", d.input([9], "uint32"), np.uint32(7)),
         lambda: d.node("Abs", d.input([9], d.pick("int8", "int16"))),
         lambda: d.node("Clip", d.input([9], "int8"), d.pick(None, np.int8(-2)), np.int8(3)),
         lambda: d.node(d.pick("ArgMax", "ReduceMax", "ReduceMin"), d.input([3, 4], "uint8")),

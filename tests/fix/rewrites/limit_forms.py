@@ -94,8 +94,8 @@ def whole_patches(d):
     size = d.pick(4, 4, 8, 5)
     x = d.input([1, 3, *(size * d.int(1, 3) + d.int(1, size - 1) for _ in range(2))])
     d.node(
-        "Conv", x, d.values([4, 3, size, size]), d.values([4]), strides=[size] * 2,
-        pads=d.pick([0] * 4, [1] * 4, d.ints(4, 0, 2)),
+        "Conv", x, d.values([4, 3, size, size]), d.pick(None, d.values([4])),
+        strides=[size] * 2, pads=d.pick([0] * 4, [1] * 4, d.ints(4, 0, 2)),
     )  # fmt: skip
 
 

@@ -24,6 +24,7 @@ SELECTIVE = {
     "flat-matmul": 0.4,
     "max-pool-steps": 0.25,
     "merge-affine": 0.4,
+    "merge-batch-axes": 0.5,
     "resize-as-matmul": 0.6,
     "resize-nearest": 0.3,
     "squeeze-axes": 0.5,

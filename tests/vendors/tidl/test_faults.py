@@ -13,7 +13,7 @@ WEIGHTS = {
     "w1": (4, 4, 1, 1), "w2": (4, 4, 2, 2), "w3": (4, 4, 3, 3), "w4": (4, 4, 4, 4),
     "d1": (4, 1, 1, 1), "d3": (4, 1, 3, 3), "channel": (4, 1, 1), "row": (8,),
     "matrix": (8, 8),
-    "cell": (1, 1), "wide": (2, 256), "tall": (256, 2),
+    "cell": (1, 1), "wide": (2, 256), "tall": (256, 2), "columns_each": (4, 8, 1),
 }  # fmt: skip
 NUMBERS = {"zero": 0, "one": 1, "two": 2, "six": 6, "half": 0.5, "root": 1.4142135, "minus": -1}
 LISTS = {
@@ -148,6 +148,7 @@ ROWS = {
         "y = ConvTranspose <strides = [2,2], output_padding = [1,1]> (x, w2)",
         f"y = ConvTranspose {HALVE} (x, w2)",
     ),
+    "batch-of-vectors": ("y = MatMul(x, columns_each)", "y = MatMul(x, matrix)"),
     "pool-shift": (
         "y = MaxPool <kernel_shape = [3,3], strides = [2,2], pads = [0,0,0,1]> (x)",
         "y = MaxPool <kernel_shape = [3,3], strides = [2,2], pads = [0,0,1,1]> (x)",

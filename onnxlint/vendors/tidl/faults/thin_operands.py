@@ -47,6 +47,15 @@ def _product_with_vector(product: Node, subgraph: Subgraph) -> Hit | None:
     return None
 
 
+def _batch_of_vectors(product: Node, subgraph: Subgraph) -> Hit | None:
+    """Find batched weights with only two long axes, which TIDL takes for a single matrix."""
+    for weights in filter(stored, product.inputs):
+        long_axes = [size for size in weights.dims if size > 1]
+        if math.prod(weights.dims[:-2]) > 1 and len(long_axes) <= 2:
+            return Hit("batch-of-vectors", [product])
+    return None
+
+
 def _single_value_as_column(node: Node, subgraph: Subgraph) -> Hit | None:
     """Find a constant like [1, 1] from which TIDL reads one value for each row of a map."""
     dims = node.outputs[0].dims
@@ -60,5 +69,6 @@ CONDITIONS: dict[Condition, tuple[str, ...]] = {
     _reshape_to_column: ("Reshape",),
     _sum_of_column: ("ReduceMean", "ReduceSum"),
     _product_with_vector: ("MatMul",),
+    _batch_of_vectors: ("MatMul",),
     _single_value_as_column: ("Max", "Min"),
 }

@@ -132,7 +132,7 @@ _ALL: tuple[NodeRewrite | ModelRewrite, ...] = (
     NodeRewrite("repeat-edges", "padding", ("MaxPool",), for_faults=True),
     NodeRewrite("whole-strides", "deconv", ("ConvTranspose",)),
     NodeRewrite("plain-layer-norm", "norms", ("Div",), for_faults=True),
-    NodeRewrite("zero-bias", "norms", ("LayerNormalization",), for_faults=True),
+    NodeRewrite("zero-bias", "norms", ("LayerNormalization", "Conv"), for_faults=True),
     NodeRewrite(
         "norm-apart", "norms", ("LayerNormalization", "InstanceNormalization", "Div"),
         for_faults=True,
@@ -189,6 +189,7 @@ _ALL: tuple[NodeRewrite | ModelRewrite, ...] = (
     NodeRewrite("softmax-last-axis", "axes", ("Softmax", "LogSoftmax")),
     NodeRewrite("argmax-on-channels", "axes", ("ArgMax", "ArgMin")),
     NodeRewrite("plain-gemm", "matmul", ("Gemm",)),
+    NodeRewrite("product-as-sum", "matmul", ("MatMul",), for_faults=True),
     NodeRewrite("flat-matmul", "matmul", ("MatMul",)),
     NodeRewrite("vector-as-matrix", "matmul", ("MatMul", "QLinearMatMul")),
     NodeRewrite("merge-batch-axes", "matmul", ("MatMul", "QLinearMatMul")),

@@ -53,6 +53,21 @@ def flat_matmul(node: Node) -> Iterator[Value]:
     yield reshape(op("MatMul", reshape(a, [math.prod(a.dims[:-1]), a.dim(-1)]), right), y.dims)
 
 
+def product_as_sum(node: Node) -> Iterator[Value]:
+    """A MatMul by rows or columns becomes a Mul, and a ReduceSum over the shared axis."""
+    left, right = node.inputs
+    if min(left.rank, right.rank) < 2:
+        return
+    if left.dim(-1) == 1:
+        yield op("Mul", left, right)
+    elif right.dim(-1) == 1:
+        rows = reshaped(right, [*right.dims[:-2], 1, right.dim(-2)])
+        yield op("ReduceSum", op("Mul", left, rows), axes=[-1], keepdims=1)
+    elif left.dim(-2) == 1:
+        columns = reshaped(left, [*left.dims[:-2], left.dim(-1), 1])
+        yield op("ReduceSum", op("Mul", right, columns), axes=[-2], keepdims=1)
+
+
 def einsum_as_matmul(node: Node) -> Iterator[Value]:
     """An Einsum of two operands becomes a MatMul, between Transposes and Reshapes.
 

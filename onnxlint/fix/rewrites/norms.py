@@ -66,10 +66,11 @@ def plain_layer_norm(node: Node) -> Iterator[Patch]:
 
 
 def zero_bias(node: Node) -> Iterator[Value]:
-    """A LayerNormalization without a bias gets one of zeros."""
-    x, scale = node.inputs[:2]
-    if node.operand(2) is None and scale.dtype in NUMPY_FLOATS:
-        yield like(node, x, scale, stored(np.zeros(scale.dims, scale.dtype)))
+    """A LayerNormalization or a Conv without a bias gets one of zeros."""
+    x, weights = node.inputs[:2]
+    if node.operand(2) is None and weights.dtype in NUMPY_FLOATS:
+        shape = weights.dims[:1] if node.op == "Conv" else weights.dims
+        yield like(node, x, weights, stored(np.zeros(shape, weights.dtype)))
 
 
 def negate_norm(node: Node) -> Iterator[Value | Patch]:

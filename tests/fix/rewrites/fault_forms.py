@@ -118,7 +118,21 @@ def plain_layer_norm(d):
 
 def zero_bias(d):
     d.opset, dims = 17, d.ints(d.int(2, 4), 3, 6)
-    d.node("LayerNormalization", d.input(dims), d.values(dims[-1:]), axis=-1)
+    if d.pick(True, False):
+        d.node("LayerNormalization", d.input(dims), d.values(dims[-1:]), axis=-1)
+    else:
+        d.node("Conv", d.input([1, 3, 8, 8]), d.values([5, 3, 4, 4]), strides=[4, 4])
+
+
+def product_as_sum(d):
+    sizes = d.ints(3, 2, 5)
+    sizes[d.int(0, 2)] = 1
+    rows, shared, columns = sizes
+    left, right = [3, rows, shared], [3, shared, columns]
+    if rows == 1:
+        d.node("MatMul", d.values(left), d.input(right))
+    else:
+        d.node("MatMul", d.input(left), d.values(right))
 
 
 def negate_norm(d):

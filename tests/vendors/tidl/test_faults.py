@@ -12,7 +12,7 @@ from tests.vendors.tidl.models import MEASURED, place
 WEIGHTS = {
     "w1": (4, 4, 1, 1), "w2": (4, 4, 2, 2), "w3": (4, 4, 3, 3), "w4": (4, 4, 4, 4),
     "d1": (4, 1, 1, 1), "d3": (4, 1, 3, 3), "channel": (4, 1, 1), "row": (8,),
-    "matrix": (8, 8),
+    "matrix": (8, 8), "bias": (4,),
     "cell": (1, 1), "wide": (2, 256), "tall": (256, 2), "columns_each": (4, 8, 1),
 }  # fmt: skip
 NUMBERS = {"zero": 0, "one": 1, "two": 2, "six": 6, "half": 0.5, "root": 1.4142135, "minus": -1}
@@ -167,8 +167,12 @@ ROWS = {
     ),
     "conv-2x2-padded": (f"y = Conv {SAME} (x, w2)", "y = Conv <pads = [0,0,1,1]> (x, w2)"),
     "patch-conv-activation": (
-        "c = Conv <strides = [4,4]> (x, w4)  y = Relu(c)",
-        "c = Conv <strides = [4,4]> (x, w4)  y = Tanh(c)",
+        "c = Conv <strides = [4,4]> (x, w4, bias)  y = Relu(c)",
+        "c = Conv <strides = [4,4]> (x, w4, bias)  y = Tanh(c)",
+    ),
+    "patch-conv-no-bias": (
+        "y = Conv <strides = [4,4]> (x, w4)",
+        "c = Conv <strides = [4,4]> (x, w4)  y = Add(c, channel)",
     ),
     "average-pool-border": (
         "y = AveragePool <kernel_shape = [3,3], strides = [2,2], pads = [1,1,1,1]> (x)",

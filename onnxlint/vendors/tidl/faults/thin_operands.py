@@ -49,9 +49,10 @@ def _product_with_vector(product: Node, subgraph: Subgraph) -> Hit | None:
 
 def _batch_of_vectors(product: Node, subgraph: Subgraph) -> Hit | None:
     """Find batched weights with only two long axes, which TIDL takes for a single matrix."""
+    if any(math.prod(x.dims[:-2]) == 1 for x in product.inputs):
+        return None
     for weights in filter(stored, product.inputs):
-        long_axes = [size for size in weights.dims if size > 1]
-        if math.prod(weights.dims[:-2]) > 1 and len(long_axes) <= 2:
+        if len([size for size in weights.dims if size > 1]) <= 2:
             return Hit("batch-of-vectors", [product])
     return None
 

@@ -225,6 +225,17 @@ def _patch_activation(conv: Node, subgraph: Subgraph) -> Hit | None:
     return None
 
 
+def _patch_without_bias(conv: Node, subgraph: Subgraph) -> Hit | None:
+    """The product that TIDL makes of a patch Conv reads a bias, whether there is one or not."""
+    if conv.operand(2) or parameters.kernel(conv) != parameters.strides(conv):
+        return None
+    layer = subgraph.layer_of(conv)
+    gains_bias = bool(layer.steps or layer.prefolded)
+    if is_patch_embedding(layer, subgraph.target) and not gains_bias:
+        return Hit("patch-conv-no-bias", [conv])
+    return None
+
+
 def _pooled_conv(conv: Node, subgraph: Subgraph) -> Hit | None:
     """Find a Conv on a pooled vector that TIDL turns into a matrix product, and hands back so."""
     if conv.inputs[0].shape is None or conv.inputs[0].shape[2:] != (1, 1):
@@ -305,6 +316,7 @@ CONDITIONS: dict[Condition, tuple[str, ...]] = {
     _conv_padding: ("Conv",),
     _prefold: ("Conv",),
     _patch_activation: ("Conv",),
+    _patch_without_bias: ("Conv",),
     _pooled_conv: ("Conv",),
     _output_padding: ("ConvTranspose",),
     _pad_of_columns: ("Pad",),

@@ -161,6 +161,7 @@ _ALL: tuple[NodeRewrite | ModelRewrite, ...] = (
     NodeRewrite(
         "column-from-row", "separating", ("Reshape", "ReduceMean", "ReduceSum"), for_faults=True
     ),
+    NodeRewrite("identity-after", "separating", ("ScatterElements",), for_faults=True),
     NodeRewrite("own-copy", "separating", ("Mul", "Slice"), for_faults=True),
     ModelRewrite("narrow-sentinels", "sessions", ("session-failure",)),
     NodeRewrite("clear-ceil-mode", "sessions", ("MaxPool", "AveragePool")),

@@ -29,6 +29,11 @@ def reshape_after(node: Node) -> Iterator[Value]:
     yield reshape(like(node), node.outputs[0].dims)
 
 
+def identity_after(node: Node) -> Iterator[Value]:
+    """An Identity follows a node, so that an importer does not match it with the next one."""
+    yield op("Identity", like(node))
+
+
 def reshape_before(node: Node) -> Iterator[Value]:
     """A Reshape that changes nothing keeps a node from being fused with the one before."""
     variables = [x for x in node.inputs if not x.fixed]

@@ -124,6 +124,12 @@ def zero_bias(d):
         d.node("Conv", d.input([1, 3, 8, 8]), d.values([5, 3, 4, 4]), strides=[4, 4])
 
 
+def identity_after(d):
+    indices = d.input([2, 3], "int64", value=d.random.permutation(4)[:2, None].repeat(3, 1))
+    scattered = d.node("ScatterElements", d.input([4, 3]), indices, d.input([2, 3]), axis=0)
+    d.node("Reshape", scattered, [12])
+
+
 def product_as_sum(d):
     sizes = d.ints(3, 2, 5)
     sizes[d.int(0, 2)] = 1

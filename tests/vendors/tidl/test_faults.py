@@ -149,6 +149,10 @@ ROWS = {
         f"y = ConvTranspose {HALVE} (x, w2)",
     ),
     "batch-of-vectors": ("y = MatMul(x, columns_each)", "y = MatMul(x, matrix)"),
+    "scatter-before-reshape": (
+        "i = Cast <to = 7> (x)  s = ScatterElements <axis = 2> (x, i, x)  y = Reshape(s, flat)",
+        "i = Cast <to = 7> (x)  s = ScatterElements <axis = 3> (x, i, x)  y = Reshape(s, flat)",
+    ),
     "pool-shift": (
         "y = MaxPool <kernel_shape = [3,3], strides = [2,2], pads = [0,0,0,1]> (x)",
         "y = MaxPool <kernel_shape = [3,3], strides = [2,2], pads = [0,0,1,1]> (x)",

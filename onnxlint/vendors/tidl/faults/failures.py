@@ -6,14 +6,18 @@ from onnxlint.analysis.reach import leaves, leaving
 from onnxlint.model.graph import Node, Tensor
 from onnxlint.model.op_sets import SHAPE_READERS
 from onnxlint.model.parameters import axes_from_end, axis_from_end
+from onnxlint.targets.judge import judge_of
 from onnxlint.vendors.placement import Placement
+from onnxlint.vendors.tidl.checks import CHECKS
 from onnxlint.vendors.tidl.facts import TidlFacts
 from onnxlint.vendors.tidl.faults.subgraph import Condition, Hit, Subgraph
 from onnxlint.vendors.tidl.layer import ARITHMETIC, QUANTISERS
+from onnxlint.vendors.tidl.measures import MEASURES
 from onnxlint.vendors.tidl.operands import stored
 
 _CONCAT_TYPES = ("float32", "int8", "uint8", "int16", "uint16")
 _MOVES_OF_CONSTANTS = ("Reshape", "Squeeze", "Unsqueeze", "Expand", "Slice", "Split")
+_SCATTER_LIMITS = ("axis-from-end", "reduction")
 _PLANE_AXES = {-2, -1}
 
 
@@ -110,8 +114,17 @@ def _shared_flatten(flatten: Node, subgraph: Subgraph) -> Hit | None:
     return Hit("shared-flatten", [flatten]) if is_one_row and has_other_reader else None
 
 
+def _unchecked_scatter(scatter: Node, subgraph: Subgraph) -> Hit | None:
+    """A scatter before a Reshape skips its limits as a pattern, and meets them after the import."""
+    reasons = judge_of(subgraph.target, "", MEASURES, CHECKS)(scatter)
+    if any(reason.certain and reason.measure in _SCATTER_LIMITS for reason in reasons):
+        return Hit("scatter-before-reshape", [scatter])
+    return None
+
+
 CONDITIONS: dict[Condition, tuple[str, ...]] = {
     _norm_without_bias: ("LayerNormalization",),
+    _unchecked_scatter: ("ScatterElements",),
     _too_many_operands: ("Concat", "Split"),
     _shared_sigmoid: ("Sigmoid",),
     _shared_slice: ("Slice", "Split"),

@@ -14,10 +14,10 @@ _PERIODIC = ("Sin", "Cos")
 
 
 def before_periodic(graph: Graph, target: Target) -> Iterator[tuple[Node, Reason]]:
-    """Report each node that fails because it is kept in float32 for a later Sin or Cos.
+    """Report each node that fails because a Sin or a Cos depends on it, at any distance.
 
-    The plugin keeps every float node before them, at any distance. Its float constants then
-    arrive through a conversion, which some ops cannot read.
+    Its parameters then no longer reach the plugin as plain constants. The nodes still compute in
+    FP16, as the compiled graph shows.
     """
     fragile = OpenVinoFacts.of(target).fail_before_periodic
     if fragile is None or target.options["precision"] != "f16":
@@ -27,8 +27,8 @@ def before_periodic(graph: Graph, target: Target) -> Iterator[tuple[Node, Reason
         result = node.outputs[0]
         if node.kind in fragile.value and result.dtype == "float32" and not result.folds:
             message = (
-                f"{node.op} stays in float32 because a Sin or Cos depends on it, "
-                f"and the {target.profile.device} plugin then cannot compile it"
+                f"a Sin or Cos depends on this {node.op}, and the {target.profile.device} plugin "
+                "then cannot read its parameters"
             )
             help = "export in float16, or set INFERENCE_PRECISION_HINT to f32"
             cause = f"compile.{node.op}.before-periodic"

@@ -270,7 +270,7 @@ _ALL: tuple[NodeRewrite | ModelRewrite, ...] = (
     NodeRewrite(
         "reshape-before", "separating",
         ("Relu", "Clip", "Conv", "MaxPool", "AveragePool", "ReduceMean", "ReduceSum", "Add", "Sub",
-         "Mul", "Div"),
+         "Mul", "Div", "BatchNormalization"),
         for_faults=True,
     ),
     NodeRewrite(

@@ -28,7 +28,7 @@ FaultName = Literal[
     "conv-end-pad", "channel-scale-padded", "pad-then-global-pool", "pool-shift",
     "pool-extra-window", "column-as-row", "vector-operand", "single-value-as-column",
     "split-outer-axis", "clip-uneven", "deconv-output-padding", "batch-of-vectors",
-    "patch-conv-no-bias", "scatter-before-reshape",
+    "patch-conv-no-bias", "scatter-before-reshape", "reduce-then-norm", "flatten-after-reshape",
     "conv-stride-shift", "pad-overwrites-pads", "pad-then-conv", "conv-2x2-padded",
     "patch-conv-activation", "average-pool-border", "pad-then-max-pool", "pad-shifts-max-pool",
     "split-glu", "relu-replaces-layer", "no-op-drops-activation", "layernorm-other-axis",

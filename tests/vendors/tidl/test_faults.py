@@ -153,6 +153,15 @@ ROWS = {
         "i = Cast <to = 7> (x)  s = ScatterElements <axis = 2> (x, i, x)  y = Reshape(s, flat)",
         "i = Cast <to = 7> (x)  s = ScatterElements <axis = 3> (x, i, x)  y = Reshape(s, flat)",
     ),
+    "reduce-then-norm": (
+        "m = ReduceMean <axes = [3], keepdims = 0> (x)  "
+        "y = BatchNormalization(m, bias, bias, bias, bias)",
+        "m = ReduceMean <axes = [3]> (x)  y = BatchNormalization(m, bias, bias, bias, bias)",
+    ),
+    "flatten-after-reshape": (
+        "r = Reshape(x, batches)  f = Flatten(r)  y = Tanh(f)",
+        "r = Reshape(x, batches)  t = Tanh(r)  y = Flatten(t)",
+    ),
     "pool-shift": (
         "y = MaxPool <kernel_shape = [3,3], strides = [2,2], pads = [0,0,0,1]> (x)",
         "y = MaxPool <kernel_shape = [3,3], strides = [2,2], pads = [0,0,1,1]> (x)",
@@ -466,3 +475,7 @@ def test_a_profile_inherits_what_its_chip_lacks(tmp_path):
 )
 def test_unequal_pads(nodes, expected):
     assert list(faults(text(nodes))) == expected
+
+
+def test_a_product_needs_no_flatten_of_a_column():
+    assert not faults(text("r = Reshape(x, column)  f = Flatten <axis = 0> (r)  y = Gemm(f, tall)"))

@@ -19,6 +19,8 @@ from onnxlint.vendors.tidl.operands import variables
 
 _RANK = 6
 """TIDL gives every tensor this many axes, by adding leading ones."""
+_IMAGE_RANK = 4
+"""A batch norm of any other rank gets a Reshape on each side, with the sizes believed then."""
 _REDUCTIONS = ("ReduceMean", "ReduceSum")
 _OWN_AXES = {
     "Conv": (-3,),
@@ -47,6 +49,8 @@ def readers_of_stale_shapes(subgraph: Subgraph) -> Iterator[Hit]:
                 yield Hit("reduce-pair", [node])
             elif has_stale_channels and _has_channel_weights(node, subgraph):
                 yield Hit("reduce-then-channels", [node])
+            elif node.op == "BatchNormalization" and data in stale and data.rank != _IMAGE_RANK:
+                yield Hit("reduce-then-norm", [node])
             for output in node.outputs:
                 sizes = believed if is_reduction else _passed_on(node, data, output, stale)
                 if sizes != _sizes(output):

@@ -67,7 +67,7 @@ def _single_value_as_column(node: Node, subgraph: Subgraph) -> Hit | None:
 
 
 CONDITIONS: dict[Condition, tuple[str, ...]] = {
-    _reshape_to_column: ("Reshape",),
+    _reshape_to_column: ("Reshape", "ReduceMean", "ReduceSum"),  # These end in a Reshape.
     _sum_of_column: ("ReduceMean", "ReduceSum"),
     _product_with_vector: ("MatMul",),
     _batch_of_vectors: ("MatMul",),

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable
+from itertools import dropwhile
 
 import numpy as np
 
-from onnxlint.model.graph import Node
+from onnxlint.model.graph import Node, Tensor
 from onnxlint.model.parameters import axis_from_end, resize_scales
 from onnxlint.model.weights import Array
 from onnxlint.vendors.tidl.faults.failures import sliced_axes
@@ -121,6 +122,29 @@ def _split_of_outer_axis(split: Node, subgraph: Subgraph) -> Hit | None:
     return None
 
 
+def _dropped_flatten(flatten: Node, subgraph: Subgraph) -> Hit | None:
+    """Find a Flatten that is merged into the Reshape before it, which then keeps its own shape.
+
+    TIDL ends a sum or a mean with a Reshape too.
+    """
+    data, flat = flatten.inputs[0], flatten.outputs[0]
+    source = subgraph.source_of(data)
+    if source is None or not data.sole_consumer or _long_part(data) == _long_part(flat):
+        return None
+    if source.op not in ("Reshape", "ReduceMean", "ReduceSum"):
+        return None
+    reader = flat.sole_consumer
+    feeds_product = reader and reader in subgraph.inside and reader.op in ("Gemm", "MatMul")
+    if feeds_product and (source.op != "Reshape" or data.size in data.dims):
+        return None  # A product makes a row of a sum, or of a column, by itself.
+    return Hit("flatten-after-reshape", [flatten])
+
+
+def _long_part(tensor: Tensor) -> tuple[int, ...]:
+    """Return a shape without its leading 1s, which TIDL does not tell from missing axes."""
+    return tuple(dropwhile(lambda size: size == 1, tensor.dims))
+
+
 def _resize(resize: Node, subgraph: Subgraph) -> Hit | None:
     is_linear = resize.get("mode") != "nearest"
     before, after = resize.inputs[0].dims[-2:], resize.outputs[0].dims[-2:]
@@ -179,6 +203,7 @@ CONDITIONS: dict[Condition, tuple[str, ...]] = {
     _pow_operand: ("Pow",),
     _slice_of_outer_axis: ("Slice", "Split"),
     _split_of_outer_axis: ("Split",),
+    _dropped_flatten: ("Flatten",),
     _resize: ("Resize", "Upsample"),
     _softmax_of_flattened_axes: ("Softmax",),
     _softmax_pair: ("Softmax",),

@@ -15,6 +15,13 @@ def offer_fixes(context: Context, findings: list[Finding]) -> None:
     for found in wanted:
         names = [cures.get((name, (found.rule, found.cause))) for name in found.nodes]
         found.fix = names[0] if names and all(names) else _on_whole_model(context, found)
+        if found.fix and found.help and _pays_once_pinned(context, found):
+            found.help += ", once the sizes are pinned"
+
+
+def _pays_once_pinned(context: Context, found: Finding) -> bool:
+    """Tell whether the gain counts from a pinned copy. Without sizes, `fix` may then decline."""
+    return bool(context.model.dynamic_inputs and found.gain and found.gain.before)
 
 
 def _cures_by_node(context: Context, findings: list[Finding]) -> dict[tuple[str, Key], str]:

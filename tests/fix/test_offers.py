@@ -79,3 +79,14 @@ def test_a_cure_that_the_cap_leaves_on_the_cpu_is_not_offered(tmp_path, cap, exp
     outcome = fixed(tmp_path, text, options={"max_num_subgraphs": cap})
     assert offered(outcome) == set(applied(outcome)) == expected
     assert outcome.declined == {}
+
+
+def test_an_offer_says_when_it_pays_only_once_the_sizes_are_pinned():
+    text = """g (float[batch,4,8] x) => (y) <int64[3] shape = {1, 4, 8}, float[8,8] w = {...}> {
+        a = MatMul (x, w)  r = Reshape (a, shape)  s = Squeeze (r)  y = Tanh (s)
+    }"""
+    (found,) = [one for one in lint(text, TIDL).findings if one.cause.startswith("Squeeze")]
+    assert found.fix
+    assert found.help.endswith("once the sizes are pinned")
+    (pinned,) = findings(lint(POOL, TIDL), "pooling-kernel-risk")
+    assert "pinned" not in pinned.help

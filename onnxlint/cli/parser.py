@@ -66,7 +66,7 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--static",
         action=argparse.BooleanOptionalAction,
-        help="never execute the model, so skip the FP16 probes and the 8-bit emulation",
+        help="never run the whole model, so skip the FP16 probes and the 8-bit emulation",
     )
     group.add_argument(
         "--probe-budget",

@@ -115,7 +115,7 @@ def _shared_flatten(flatten: Node, subgraph: Subgraph) -> Hit | None:
 
 
 def _unchecked_scatter(scatter: Node, subgraph: Subgraph) -> Hit | None:
-    """A scatter before a Reshape skips its limits as a pattern, and meets them after the import."""
+    """Find a scatter that skipped its limits as a pattern, and meets them after the import."""
     reasons = judge_of(subgraph.target, "", MEASURES, CHECKS)(scatter)
     if any(reason.certain and reason.measure in _SCATTER_LIMITS for reason in reasons):
         return Hit("scatter-before-reshape", [scatter])

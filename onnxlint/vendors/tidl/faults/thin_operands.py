@@ -30,7 +30,7 @@ def _reshape_to_column(reshape: Node, subgraph: Subgraph) -> Hit | None:
 
 
 def _sum_of_column(reduction: Node, subgraph: Subgraph) -> Hit | None:
-    """TIDL makes a Reshape and a product of a sum, and that Reshape can give a column too."""
+    """Find a sum whose data is a column after the Reshape that TIDL puts before it."""
     data, axes = reduction.inputs[0], axes_from_end(reduction)
     if data.size == 1 or data.dim(-1) > 1:
         return None
@@ -39,7 +39,7 @@ def _sum_of_column(reduction: Node, subgraph: Subgraph) -> Hit | None:
 
 
 def _product_with_vector(product: Node, subgraph: Subgraph) -> Hit | None:
-    """TIDL takes a vector for a matrix of one row, and keeps that row's axis in the result."""
+    """Find a vector whose axis TIDL wrongly keeps, since it takes it for a matrix of one row."""
     left, right = product.inputs
     has_batch = math.prod(right.dims[:-2]) > 1
     if right.rank == 1 or (left.rank == 1 and has_batch):

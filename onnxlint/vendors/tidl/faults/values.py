@@ -82,7 +82,7 @@ def _open_clip(clip: Node, subgraph: Subgraph) -> Hit | None:
 
 
 def _uneven_clip(clip: Node, subgraph: Subgraph) -> Hit | None:
-    """Only the ends of the integer type bound a Clip, and those are zero or lie evenly round it."""
+    """Find bounds that no integer range has: it starts at zero, or lies evenly around it."""
     if not subgraph.is_fixed_point or subgraph.target.options[PREQUANTISED]:
         return None
     layer = subgraph.layer_of(clip)
@@ -115,7 +115,7 @@ def _slice_of_outer_axis(node: Node, subgraph: Subgraph) -> Hit | None:
 
 
 def _split_of_outer_axis(split: Node, subgraph: Subgraph) -> Hit | None:
-    """TIDL gives the parts of such a Split their shapes in reverse order."""
+    """Find a Split of an outer axis into unequal parts, whose shapes TIDL reverses."""
     shapes = [part.dims for part in split.outputs]
     if any(axis < CHANNEL_AXIS for axis in sliced_axes(split)) and shapes != shapes[::-1]:
         return Hit("split-outer-axis", [split])

@@ -226,7 +226,7 @@ def _patch_activation(conv: Node, subgraph: Subgraph) -> Hit | None:
 
 
 def _patch_without_bias(conv: Node, subgraph: Subgraph) -> Hit | None:
-    """The product that TIDL makes of a patch Conv reads a bias, whether there is one or not."""
+    """Find a patch Conv without a bias. The product that TIDL makes of it reads one anyway."""
     if conv.operand(2) or parameters.kernel(conv) != parameters.strides(conv):
         return None
     layer = subgraph.layer_of(conv)

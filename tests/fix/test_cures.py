@@ -132,3 +132,20 @@ def test_the_offered_rewrite_cures_it(tmp_path, target, options, rewrite, operan
     check = outcome.verification
     assert check.whole or "the same on every probe" in check.doubt  # As with an integer setting.
     assert (check.whole or check.in_regions).relative < 1e-5
+
+
+@pytest.mark.parametrize(
+    ("node", "rewrite"),
+    [
+        ("Conv <group = 4> (t, each)", "conv-square-kernel"),
+        ("Conv <group = 4, strides = [2, 2]> (t, each)", "conv-square-kernel"),
+        ("ReduceL2 <axes = [3]> (t)", "spell-norm"),
+    ],
+)
+def test_an_older_release_gets_a_form_that_it_has(tmp_path, node, rewrite):
+    text = f"""g (float[1,4,8,8] x) => (y) <float[4,1,1,1] each = {{1, 2, 3, 4}}> {{
+        t = Tanh (x)  n = {node}  y = Tanh (n)
+    }}"""
+    outcome = fixed(tmp_path, text, "tidl-am62a@11.0")
+    assert applied(outcome) == [rewrite]
+    assert outcome.after.nodes.offloaded == outcome.after.nodes.total

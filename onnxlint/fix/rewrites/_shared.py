@@ -6,7 +6,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from onnxlint.errors import NotApplicableError
-from onnxlint.fix.expression import Value, derived, join, narrow, op, reshape, reshaped
+from onnxlint.fix.expression import (
+    Value,
+    Weights,
+    derived,
+    join,
+    narrow,
+    op,
+    reshape,
+    reshaped,
+    swap,
+)
 from onnxlint.model import parameters
 from onnxlint.model.graph import Node, Shape, Tensor, is_static
 
@@ -90,6 +100,13 @@ def take_strided(x: Value, dims: Sequence[int], axis: int, taken: range) -> Valu
     column = taken.start - begin
     picked = narrow(reshape(rows, [before, count, step, after]), 2, column, column + 1)
     return reshape(picked, [*dims[:axis], count, *dims[axis + 1 :]])
+
+
+def sum_as_product(y: Value, x: Tensor, axis: int, share: float = 1) -> Value:
+    """Add up one axis, and keep it, by a MatMul. y has the type, the rank and that size of x."""
+    size, dtype = x.dim(axis), str(x.dtype)
+    column = Weights(dtype, (size, 1), lambda: np.full((size, 1), share, dtype))
+    return swap(op("MatMul", swap(y, x.rank, axis, -1), column), x.rank, axis, -1)
 
 
 def batch_size(x: Tensor) -> int:

@@ -80,12 +80,15 @@ def equal_pads(node: Node) -> Iterator[Value]:
 def conv_square_kernel(node: Node) -> Iterator[Value]:
     """A convolution's kernel grows, with zeros, to the next odd square.
 
-    For example, 6x6 becomes 7x7. The pads become equal, and Slices drop any surplus outputs. This
-    adds compute.
+    For example, 6x6 becomes 7x7, and a depthwise 1x1 becomes 3x3. The pads become equal, and Slices
+    drop any surplus outputs. This adds compute.
     """
     conv = Convolution.of(node)
     odd = tuple(next_odd(size) for size in conv.kernel)
-    for grown in dict.fromkeys([odd, odd_square(conv.kernel)]):
+    kernels = [odd, odd_square(conv.kernel)]
+    if conv.kernel == (1, 1) and node.get("group") > 1:
+        kernels.append((3, 3))  # Some toolchains have no depthwise kernel of one tap.
+    for grown in dict.fromkeys(kernels):
         if grown != conv.kernel:
             yield conv.with_kernel(grown)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from onnxlint.fix.expression import Value, Weights, derived, op, reshape
 from onnxlint.fix.patch import Patch, must_keep_name, patch_of, renamed
+from onnxlint.fix.rewrites._shared import sum_as_product
 from onnxlint.model import dtypes, parameters
 from onnxlint.model.dtypes import NUMPY_FLOATS
 from onnxlint.model.graph import Node, Tensor
@@ -243,14 +244,22 @@ def spell_norm(node: Node) -> Iterator[Value]:
     match node.op:
         case "ReduceL2" | "ReduceSumSquare" if axes := parameters.axes_from_end(node):
             axes = tuple(axis + x.rank for axis in axes)
-            total = op("ReduceSum", squares, axes=axes, keepdims=node.get("keepdims"))
-            yield op("Sqrt", total) if node.op == "ReduceL2" else total
+            for total in _sums(squares, x, axes, keeps_axes=bool(node.get("keepdims"))):
+                yield op("Sqrt", total) if node.op == "ReduceL2" else total
         case "RMSNormalization" if x.dtype == node.inputs[1].dtype == "float32":
             mean = op("ReduceMean", squares, axes=range(node.get("axis") % x.rank, x.rank))
             root = op("Sqrt", op("Add", mean, node.get("epsilon")))
             yield op("Mul", op("Div", x, root), node.inputs[1])
         case "BatchNormalization" if not node.get("training_mode") and node.get("spatial", 1):
             yield _scaled_and_shifted(node)
+
+
+def _sums(values: Value, x: Tensor, axes: tuple[int, ...], *, keeps_axes: bool) -> Iterator[Value]:
+    """Yield the ways to add up values that have the shape of x: a ReduceSum, and a MatMul."""
+    yield op("ReduceSum", values, axes=axes, keepdims=int(keeps_axes))
+    if len(axes) == 1 and x.rank > 1:
+        total = sum_as_product(values, x, axes[0])
+        yield total if keeps_axes else op("Squeeze", total, axes=axes)
 
 
 def _scaled_and_shifted(node: Node) -> Value:

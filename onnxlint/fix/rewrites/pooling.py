@@ -10,7 +10,7 @@ import numpy as np
 from onnxlint.errors import NotApplicableError
 from onnxlint.fix.expression import Value, Weights, like, narrow, op, reshape, swap
 from onnxlint.fix.rewrites._convolution import Convolution, output_size, plane_of
-from onnxlint.fix.rewrites._shared import agreed_pads, is_dilated, odd_square
+from onnxlint.fix.rewrites._shared import agreed_pads, is_dilated, odd_square, sum_as_product
 from onnxlint.model import parameters
 from onnxlint.model.dtypes import NUMPY_FLOATS
 from onnxlint.model.graph import Node, Tensor
@@ -239,10 +239,8 @@ def _steps_at_same_rank(kind: str, x: Tensor, axes: Sequence[int]) -> Iterator[V
         return swap(reduced, rank, axis, -2)
 
     def by_product(y: Value, axis: int) -> Value:
-        size, dtype = x.dim(axis), str(x.dtype)
-        share = 1 / max(size, 1) if kind == "ReduceMean" else 1
-        column = Weights(dtype, (size, 1), lambda: np.full((size, 1), share, dtype))
-        return swap(op("MatMul", swap(y, rank, axis, -1), column), rank, axis, -1)
+        share = 1 / max(x.dim(axis), 1) if kind == "ReduceMean" else 1
+        return sum_as_product(y, x, axis, share)
 
     yield reduce(in_place, reversed(axes), cast(Value, x))
     if rank < 2:

@@ -139,11 +139,14 @@ def test_the_offered_rewrite_cures_it(tmp_path, target, options, rewrite, operan
     [
         ("Conv <group = 4> (t, each)", "conv-square-kernel"),
         ("Conv <group = 4, strides = [2, 2]> (t, each)", "conv-square-kernel"),
+        ("Conv <group = 4, pads = [4, 0, 4, 0]> (t, column)", "conv-tiles"),
         ("ReduceL2 <axes = [3]> (t)", "spell-norm"),
+        ("ReduceL2 <axes = [2, 3]> (t)", "spell-norm"),
     ],
 )
 def test_an_older_release_gets_a_form_that_it_has(tmp_path, node, rewrite):
-    text = f"""g (float[1,4,8,8] x) => (y) <float[4,1,1,1] each = {{1, 2, 3, 4}}> {{
+    text = f"""g (float[1,4,8,8] x) => (y)
+        <float[4,1,1,1] each = {{1, 2, 3, 4}}, float[4,1,9,1] column = {{...}}> {{
         t = Tanh (x)  n = {node}  y = Tanh (n)
     }}"""
     outcome = fixed(tmp_path, text, "tidl-am62a@11.0")

@@ -22,6 +22,7 @@ from onnxlint.model import parameters
 from onnxlint.model.graph import Node, Tensor
 from onnxlint.model.weights import Array
 
+_TILE_SIDES = (7, 5, 3)
 _MOST_TILES = 16
 
 
@@ -129,11 +130,10 @@ def conv_tiles(node: Node) -> Iterator[Value]:
     kernel = parameters.kernel(node)
     if len(kernel) != 2 or is_dilated(node):
         return
-    for side in (7, 5, 3):
-        tile = [min(size, side) for size in kernel]
-        if tile not in ([1, side], [side, 1]):  # A tile is one row, one column or a square.
-            tile = [side, side]
-        corners = list(product(*(range(0, size, side) for size in kernel)))
+    # A tile is one row, one column or a square. Some toolchains have no depthwise column.
+    strips = [[min(size, side) for size in kernel] for side in _TILE_SIDES] if 1 in kernel else []
+    for tile in [*strips, *([side, side] for side in _TILE_SIDES)]:
+        corners = list(product(*(range(0, size, max(tile)) for size in kernel)))
         if 1 < len(corners) <= _MOST_TILES:
             padded = _padded_for_tiles(node, tile)
             parts = [_tile_conv(node, padded, corner, corners[-1], tile) for corner in corners]

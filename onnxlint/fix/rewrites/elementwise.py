@@ -255,10 +255,12 @@ def spell_norm(node: Node) -> Iterator[Value]:
 
 
 def _sums(values: Value, x: Tensor, axes: tuple[int, ...], *, keeps_axes: bool) -> Iterator[Value]:
-    """Yield the ways to add up values that have the shape of x: a ReduceSum, and a MatMul."""
+    """Yield the ways to add up values that have the shape of x: a ReduceSum, and MatMuls."""
     yield op("ReduceSum", values, axes=axes, keepdims=int(keeps_axes))
-    if len(axes) == 1 and x.rank > 1:
-        total = sum_as_product(values, x, axes[0])
+    if x.rank > 1:
+        total = values
+        for axis in axes:
+            total = sum_as_product(total, x, axis)
         yield total if keeps_axes else op("Squeeze", total, axes=axes)
 
 

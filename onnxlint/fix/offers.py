@@ -33,6 +33,10 @@ def _cures_by_node(context: Context, findings: list[Finding]) -> dict[tuple[str,
 
     causes = {(one.rule, one.cause) for one in findings}
     search = Search(context, causes, heeds_cap=not _folding_lifts_cap(context, findings))
+    # An offer must cure every node of its finding, so the first can show that none will be made.
+    firsts = ((one.nodes[0], (one.rule, one.cause)) for one in findings if one.nodes)
+    if not any(search.may_cure(NODE_REWRITES.values(), name, key) for name, key in firsts):
+        return {}
     futile = {(one.rule, one.cause) for one in findings if _gains_nothing(context, one)}
     found = {}
     for cure in search.cures(NODE_REWRITES.values()):

@@ -13,6 +13,7 @@ from onnxlint.fix.faults import (
     NEAR,
     FaultTrial,
     can_have_faults,
+    faults_by_name,
     neighbourhood,
 )
 from onnxlint.fix.patch import LONGEST_CHAIN, Patch, must_keep_name, patch_for
@@ -55,6 +56,7 @@ class Search:
         self._choices: dict[Hashable, _Choice | None] = {}
         """Layers repeat, so nodes that a trial cannot tell apart share one choice."""
         self._signatures: dict[Node, Hashable] = {}
+        self._well_formed: dict[Hashable, bool] = {}
         self._surroundings: dict[Node, Hashable] = {}
         self._unsafe: list[Cure] = []
         self._trial, self._fault_trial = Trial(context), FaultTrial(context)
@@ -81,6 +83,19 @@ class Search:
         self._unsafe = [cure for cure in self._unsafe if taken.isdisjoint(cure.old)]
         return [*of_faults, *worthwhile(self.context, cures, self._trial, self.heeds_cap)]
 
+    def may_cure(self, rewrites: Collection[NodeRewrite], name: str, key: Key) -> bool:
+        """Tell whether `cures` could cure this problem of the named node, at much less cost."""
+        if key in self._faults.get(name, ()):
+            return True
+        for rewrite in rewrites:
+            for node in self._candidates(rewrite):
+                if not (rewrite.sees_neighbours or name in self._names_in_chain[node]):
+                    continue
+                cure = self._best_cure(rewrite, node)
+                if cure and key in cure.cured and any(old.name == name for old in cure.old):
+                    return True
+        return False
+
     def unsafe_cures(self) -> list[Cure]:
         """Return, after `cures`, the spellings for nodes that have no cure without a fault.
 
@@ -97,6 +112,15 @@ class Search:
     @cached_property
     def overridable(self) -> set[Tensor]:
         return overridable_tensors(self.graph)
+
+    @cached_property
+    def _faults(self) -> dict[str, set[Key]]:
+        return faults_by_name(self.context.placement)
+
+    @cached_property
+    def _names_in_chain(self) -> dict[Node, list[str]]:
+        nodes = (node for own in self._candidates_by_kind.values() for node in own)
+        return {node: [one.name for one in _replaceable_chain(node)] for node in nodes}
 
     @cached_property
     def problems(self) -> dict[Node, set[Key]]:
@@ -165,15 +189,19 @@ class Search:
                 by_kind[node.kind].append(node)
         return by_kind
 
+    @cached_property
+    def _near_readers(self) -> set[Node]:
+        """The nodes that come one or two steps after a node with a problem."""
+        readers = {reader for node in self.problems for reader in node.consumers}
+        return readers | {later for reader in readers for later in reader.consumers}
+
     def _candidates(self, rewrite: NodeRewrite) -> list[Node]:
         """Return the nodes to try, last first, so that a chain is matched before its parts."""
         if rewrite.for_faults:
             return []
         nodes = [node for op in rewrite.ops for node in self._candidates_by_kind.get(op, ())]
         if rewrite.sees_neighbours:  # The target may object only to a node one or two steps before.
-            readers = [reader for node in self.problems for reader in node.consumers]
-            readers += [later for reader in readers for later in reader.consumers]
-            nodes += [node for node in readers if node.kind in rewrite.ops]
+            nodes += [node for node in self._near_readers if node.kind in rewrite.ops]
         return sorted(dict.fromkeys(nodes), key=lambda node: -node.index)
 
     def _best_cure(self, rewrite: NodeRewrite, node: Node) -> Cure | None:
@@ -220,7 +248,9 @@ class Search:
         self, rewrite: NodeRewrite, node: Node, unsafe: Set[int] = frozenset()
     ) -> _Choice | None:
         """Place each equivalent but those at the positions `unsafe`, until one cures everything."""
-        if not is_well_formed(self.context.model, node):
+        if self._signatures[node] not in self._well_formed:
+            self._well_formed[self._signatures[node]] = is_well_formed(self.context.model, node)
+        if not self._well_formed[self._signatures[node]]:
             return None
         best, most_cured = None, 0
         for position, form in enumerate(equivalents(rewrite, node)):

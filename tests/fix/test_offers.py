@@ -25,6 +25,13 @@ def test_nor_one_that_matches_only_some_of_the_nodes():
     assert offer(POOL.replace("y = Conv (b, w)", second)) is None
 
 
+def test_a_finding_without_a_cure_does_not_keep_another_from_getting_one():
+    text = POOL.replace("y = Conv (b, w)", "c = Conv (b, w)  y = Det (c)")
+    offers = {found.rule: found.fix for found in lint(text, TIDL).findings}
+    assert offers["unsupported-op"] is None
+    assert offers["pooling-kernel-risk"] == "max-pool-steps"
+
+
 def test_offering_imports_neither_graphsurgeon_nor_onnx_runtime(tmp_path):
     code = f"""
 import sys, onnxlint

@@ -1,5 +1,6 @@
 """The command line. Each command is a module with `main(argv) -> int`, imported only when used."""
 
+import atexit
 import contextlib
 import gc
 import importlib
@@ -7,11 +8,22 @@ import io
 import os
 import signal
 import sys
+from typing import NoReturn
 
 from onnxlint.errors import OnnxlintError
 
 _COMMANDS = ("targets", "explain", "fix", "extract", "diff")
 _INTERRUPTED, _BROKEN_PIPE = 130, 141  # As a shell reports death by SIGINT and SIGPIPE.
+
+
+def run_and_exit() -> NoReturn:
+    """Run `main` as a process of its own, and end without freeing Python's objects one by one."""
+    code = main()
+    atexit._run_exitfuncs()
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with contextlib.suppress(OSError):  # `run` has reported what could not be written.
+            stream.flush()
+    os._exit(code)
 
 
 def main() -> int:
@@ -30,7 +42,6 @@ def main() -> int:
     finally:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_IGN)  # All that is left is to end the workers.
-        gc.freeze()  # Python collects once more on the way out.
 
 
 def _prepare_stdout() -> None:

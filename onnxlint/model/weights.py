@@ -9,6 +9,7 @@ import contextlib
 import math
 import os
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 from typing import Any, BinaryIO, NamedTuple
 
@@ -26,6 +27,8 @@ from onnxlint.model.wire import THIS_FILE, field_header
 
 Array = NDArray[Any]
 _VALUE_FIELD = onnx.StringStringEntryProto.VALUE_FIELD_NUMBER
+_MOST_SHARED_BYTES = 64
+_PAGE_BYTES = 4096
 
 
 class Extent(NamedTuple):
@@ -118,7 +121,7 @@ def read(tensor: onnx.TensorProto, folder: Path) -> Array:
     """Return the value of a tensor of a model that went through `link_data`."""
     try:
         if tensor.data_location != tensor.EXTERNAL:
-            return onnx.numpy_helper.to_array(tensor)
+            return _read_inline(tensor)
         if dtypes.BITS.get(dtypes.NAMES[tensor.data_type], 0) >= 8:
             (whole,) = blocks(tensor, folder, math.prod(tensor.dims))
             return whole.reshape(tuple(tensor.dims))
@@ -127,6 +130,21 @@ def read(tensor: onnx.TensorProto, folder: Path) -> Array:
         return onnx.numpy_helper.to_array(inline)
     except (OSError, ValueError, TypeError, KeyError, OverflowError):
         raise _unreadable(tensor) from None
+
+
+def _read_inline(tensor: onnx.TensorProto) -> Array:
+    if 0 < len(data := tensor.raw_data) <= _MOST_SHARED_BYTES:
+        return _shared_array(tensor.data_type, tuple(tensor.dims[:]), data)
+    return onnx.numpy_helper.to_array(tensor)
+
+
+@lru_cache(maxsize=2**10)
+def _shared_array(data_type: int, dims: tuple[int, ...], data: bytes) -> Array:
+    """Decode a few bytes once. An export repeats the same axes and sizes in every layer."""
+    tensor = onnx.TensorProto(dims=dims, data_type=data_type, raw_data=data)
+    array = onnx.numpy_helper.to_array(tensor)
+    array.flags.writeable = False
+    return array
 
 
 def mapped(tensor: onnx.TensorProto, folder: Path) -> Array:
@@ -169,7 +187,7 @@ def blocks(tensor: onnx.TensorProto, folder: Path, length: int) -> Iterator[Arra
         with _opened_at(tensor, folder) as stream:
             if stream.tell() + left * dtype.itemsize > os.fstat(stream.fileno()).st_size:
                 raise EOFError
-            buffer = np.empty(min(length, left), dtype)
+            buffer = _page_aligned(min(length, left), dtype)
             while count := min(length, left):
                 block = buffer[:count]
                 if stream.readinto(block.view(np.uint8).data) < block.nbytes:  # type: ignore[attr-defined]
@@ -178,6 +196,16 @@ def blocks(tensor: onnx.TensorProto, folder: Path, length: int) -> Iterator[Arra
                 left -= count
     except (OSError, EOFError):
         raise _unreadable(tensor) from None
+
+
+def _page_aligned(count: int, dtype: np.dtype[Any]) -> Array:
+    """Allocate an array that begins on a page, as external data does in its file.
+
+    An ordinary large one begins 16 bytes later, and AMD's processors copy to it four times slower.
+    """
+    room = np.empty(count * dtype.itemsize + _PAGE_BYTES, np.uint8)
+    start = -room.__array_interface__["data"][0] % _PAGE_BYTES
+    return room[start : start + count * dtype.itemsize].view(dtype)
 
 
 def read_bytes(tensor: onnx.TensorProto, folder: Path) -> bytes:

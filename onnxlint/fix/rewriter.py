@@ -36,8 +36,8 @@ _MOST_PASSES = 4
 """How often the list is gone through when rewrites are judged together."""
 _MOST_REPEATS = 100
 """How often one rewrite is applied in a row, if it asks for that."""
-_COSTLY_RULES = ("int8-accuracy", "optimisation-level")
-"""Each places the model again under other options, and what it finds rarely counts in the score."""
+_COSTLY_RULES = ("int8-accuracy", "non-finite-weight", "optimisation-level")
+"""Each reads all weights or places the model again, and rarely counts in the score."""
 
 
 class _Depth(Enum):

@@ -20,10 +20,13 @@ from collections.abc import Iterator
 from onnxlint.analysis.non_finite import non_finite_weights
 from onnxlint.results import Finding
 from onnxlint.rules.context import Context, finding
+from onnxlint.rules.selection import is_selected
 from onnxlint.util.format import plural
 
 
 def check(context: Context) -> Iterator[Finding]:
+    if not is_selected("non-finite-weight", context.settings):
+        return
     model = context.model
     shares_scan = bool(context.fp16 or context.target.profile.int8)
     found = model.once(

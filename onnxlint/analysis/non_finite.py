@@ -7,8 +7,9 @@ if it arrives at a node that computes with it.
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from onnxlint.analysis.flow import scalar
 from onnxlint.errors import UnknownError
@@ -47,8 +48,7 @@ _ATTENTION_MASKS = {
 """By op, the operand that it adds before its Softmax."""
 
 
-@dataclass(frozen=True)
-class NonFiniteWeight:
+class NonFiniteWeight(Struct, frozen=True):
     constant: Tensor
     value: float
     node: Node | None

@@ -1,9 +1,10 @@
 """`onnxlint diff OLD NEW`"""
 
 import os
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from onnxlint.cli import complain
 from onnxlint.cli.arguments import check_names, choices_of, config_for

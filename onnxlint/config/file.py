@@ -3,12 +3,12 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path, PurePath
 
 import msgspec
+from msgspec import Struct
 
 from onnxlint.config import mistakes
 from onnxlint.config.choices import Choices, anchored, settings_of
@@ -38,8 +38,7 @@ class _Content(Choices, kw_only=True):
     overrides: tuple[Override, ...] = ()
 
 
-@dataclass(frozen=True)
-class Config:
+class Config(Struct, frozen=True):
     path: Path
     content: _Content
 

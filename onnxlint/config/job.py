@@ -1,9 +1,9 @@
 """All the layers of choices for one model, as the targets and settings to lint it with."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from onnxlint.config.choices import Choices, FailOn, layered, settings_of
@@ -19,8 +19,7 @@ from onnxlint.targets.target import Target, load_target
 _loaded: dict[str, Target] = {}
 
 
-@dataclass(frozen=True)
-class Task:
+class Task(Struct, frozen=True):
     """One target of a model, with the options, settings and gates that go with it."""
 
     spec: str
@@ -38,8 +37,7 @@ class Task:
         return self.fail_on != "never" and bool(result.failing(self.fail_on))
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(Struct, frozen=True):
     """A model and its tasks. It is small and picklable, for a worker."""
 
     path: str

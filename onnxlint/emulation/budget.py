@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from onnxlint.analysis import compute, lifetimes
 from onnxlint.analysis.flow import made_by, scalar

@@ -5,8 +5,9 @@ An expression is the same in every opset. `patch` turns it into the nodes of one
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from onnxlint.errors import NotApplicableError
 from onnxlint.model.graph import Node, Tensor
@@ -16,8 +17,7 @@ END = 2**31 - 1
 """Past the end of any axis, also where indices are narrowed to 32 bits."""
 
 
-@dataclass(eq=False)
-class Call:
+class Call(Struct, eq=False):
     """An op applied to operands. As a value, it stands for its first output."""
 
     kind: str
@@ -28,16 +28,14 @@ class Call:
     """How many outputs it has."""
 
 
-@dataclass(eq=False)
-class Output:
+class Output(Struct, eq=False):
     """One output of a call that has several."""
 
     source: Call
     index: int
 
 
-@dataclass(eq=False)
-class Weights:
+class Weights(Struct, eq=False):
     """A constant that is computed only when a model is written, never for a lint."""
 
     dtype: str

@@ -4,7 +4,8 @@ The checks then treat a node inside a body like any other.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from onnxlint.model import constancy
 from onnxlint.model.graph import Graph, Node, Tensor

@@ -1,4 +1,8 @@
-"""Build a Graph from a protobuf model whose nodes are sorted and whose shapes are inferred."""
+"""Build a Graph from a protobuf model whose nodes are sorted and whose shapes are inferred.
+
+Here and in other loops over all nodes, a short repeated field is read as `field[:]`. Iterating over
+the field itself takes twice as long, since protobuf ends that with an exception.
+"""
 
 from collections import ChainMap
 from collections.abc import Callable
@@ -7,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
+from msgspec import structs
 
 from onnxlint.errors import ModelError
 from onnxlint.model import dtypes
@@ -45,7 +50,7 @@ def _twin(graph: Graph, twins: dict[Tensor | Node | None, Any]) -> Graph:
     """Copy a graph or a body. `twins` has the copy of each tensor and node so far."""
     twin = twins.__getitem__
     for tensor in graph.tensors.values():
-        twins[tensor] = tensor.unlinked()
+        twins[tensor] = structs.replace(tensor)
     for node in graph.nodes:
         bodies = {name: _twin(body, twins) for name, body in node.bodies.items()}
         twins[node] = node.relinked(twin, bodies)
@@ -87,7 +92,7 @@ def type_facts(proto: onnx.TypeProto) -> TypeFacts:
         element = proto.sequence_type.elem_type.tensor_type
         return TypeFacts(dtypes.NAMES.get(element.elem_type), kind=kind)
     tensor = proto.tensor_type
-    shape = tuple(map(_size, tensor.shape.dim)) if tensor.HasField("shape") else None
+    shape = tuple(map(_size, tensor.shape.dim[:])) if tensor.HasField("shape") else None
     return TypeFacts(dtypes.NAMES.get(tensor.elem_type), shape, is_static(shape), kind)
 
 
@@ -108,8 +113,8 @@ class _Scope:
         """The tensors that this graph takes from the graphs around it, in order."""
 
     def find(self, name: str) -> Tensor:
-        if name in self.own:
-            return self.own[name]
+        if tensor := self.own.get(name):
+            return tensor
         self.captured[self.outer[name]] = None
         return self.outer[name]
 
@@ -144,7 +149,8 @@ class _Builder:
         nodes: list[Node] = []
         for source in proto.node:
             if source.op_type == "Constant" and not domain_of(source.domain):
-                tensors[source.output[0]] = self.constant(source)
+                name = source.output[0]
+                tensors[name] = self.constant(name, source)
             else:
                 nodes.append(self.node(len(nodes), source, scope, types))
 
@@ -159,7 +165,7 @@ class _Builder:
     ) -> Node:
         """Build a node, define its outputs in `scope`, and link it to its tensors."""
         op, domain = source.op_type, domain_of(source.domain)
-        operands = tuple([scope.find(name) if name else None for name in source.input])
+        operands = tuple([scope.find(name) if name else None for name in source.input[:]])
         reads = inputs = _present(operands)
         bodies = {}
         if op in HOLDERS or domain:
@@ -170,7 +176,7 @@ class _Builder:
                     bodies[attribute.name] = self.graph(attribute.g, visible, captured)
             reads += tuple(scope.find(tensor.name) for tensor in captured)
         results = tuple(
-            [self.variable(name, types.get(name)) if name else None for name in source.output]
+            [self.variable(name, types.get(name)) if name else None for name in source.output[:]]
         )
         opset = self.opsets.get(domain, 0)
         node = Node(
@@ -202,19 +208,19 @@ class _Builder:
         if proto is None:
             return Tensor(name)
         key = proto.SerializeToString()  # Types repeat, and this is cheaper than reading one.
-        if key not in self.facts:
-            self.facts[key] = type_facts(proto)
-        return Tensor(name, *self.facts[key])
+        if (facts := self.facts.get(key)) is None:
+            facts = self.facts[key] = type_facts(proto)
+        return Tensor(name, *facts)
 
     def stored(self, name: str, proto: onnx.TensorProto) -> Tensor:
-        dtype, dims = _declared(name, proto.data_type, tuple(proto.dims))
+        dtype, dims = _declared(name, proto.data_type, tuple(proto.dims[:]))
         return Tensor(name, dtype, dims, static=True, constant=True, stored=(proto, self.folder))
 
-    def constant(self, node: onnx.NodeProto) -> Tensor:
-        name = node.output[0]
-        if len(node.attribute) != 1 or "value" not in node.attribute[0].name:
+    def constant(self, name: str, node: onnx.NodeProto) -> Tensor:
+        attributes = node.attribute[:]
+        if len(attributes) != 1 or "value" not in attributes[0].name:
             raise ModelError(f"invalid model: Constant {node_name(node)!r} needs exactly one value")
-        attribute = node.attribute[0]
+        attribute = attributes[0]
         if attribute.name == "value":
             return self.stored(name, attribute.t)
         if attribute.name == "sparse_value":
@@ -229,7 +235,7 @@ class _Builder:
 
 
 def _declared(name: str, data_type: int, dims: tuple[int, ...]) -> tuple[str, tuple[int, ...]]:
-    if data_type not in dtypes.NAMES or min(dims, default=0) < 0:
+    if data_type not in dtypes.NAMES or (dims and min(dims) < 0):
         raise ModelError(f"invalid model: constant {name!r} has no valid type and shape")
     return dtypes.NAMES[data_type], dims
 

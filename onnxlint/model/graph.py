@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import onnx
+from msgspec import Struct, field, structs
 
 from onnxlint.errors import UnknownError
 from onnxlint.model import dtypes, weights
@@ -30,8 +30,7 @@ _LONGEST_SIZE_NAME = 24
 _ONLY_NUMBERS = frozenset({int})
 
 
-@dataclass(eq=False, slots=True, repr=False)
-class Tensor:
+class Tensor(Struct, eq=False):
     """A value in the graph: an input, a weight, or the output of a node.
 
     Three flags say whether its value is settled before the model runs:
@@ -148,14 +147,6 @@ class Tensor:
         sizes = ["..."] if self.shape is None else map(_size_text, self.shape)
         return f"{self.dtype or '?'}[{','.join(sizes)}]"
 
-    def unlinked(self) -> Tensor:
-        """Return a copy that no node gives or reads yet."""
-        return Tensor(
-            self.name, self.dtype, self.shape, self.static, self.container, None, [], self.constant,
-            self.overridable, self.folds, self.is_input, self.is_output, self.stored, self.known,
-            self.sparse,
-        )  # fmt: skip
-
     def set_shape(self, shape: Shape | None) -> None:
         self.shape, self.static = shape, is_static(shape)
 
@@ -163,8 +154,7 @@ class Tensor:
         return f"<{self.name}: {self.type}>"
 
 
-@dataclass(eq=False, slots=True, repr=False)
-class Node:
+class Node(Struct, eq=False):
     """One operation in the graph.
 
     ONNX lets a node omit an optional input or output, so each side comes in two forms.
@@ -206,7 +196,8 @@ class Node:
     def attributes(self) -> dict[str, Any]:
         """The attributes that the file gives, without ONNX's defaults."""
         if self._attributes is None:
-            self._attributes = {item.name: attribute_value(item) for item in self.proto.attribute}
+            given = self.proto.attribute[:]
+            self._attributes = {item.name: attribute_value(item) for item in given}
         return self._attributes
 
     def operand(self, which: int | str) -> Tensor | None:
@@ -259,18 +250,21 @@ class Node:
         inputs = operands if self.inputs is self.operands else tuple(map(twin, self.inputs))
         outputs = results if self.outputs is self.results else tuple(map(twin, self.outputs))
         reads = inputs if self.reads is self.inputs else tuple(map(twin, self.reads))
-        return Node(
-            self.index, self.name, self.op, self.domain, self.kind, self.opset, self.schema,
-            self.proto, operands, results, inputs, outputs, reads, bodies, self.origins,
-            self._attributes,
-        )  # fmt: skip
+        return structs.replace(
+            self,
+            operands=operands,
+            results=results,
+            inputs=inputs,
+            outputs=outputs,
+            reads=reads,
+            bodies=bodies,
+        )
 
     def __repr__(self) -> str:
         return f"<{self.kind} {self.name}>"
 
 
-@dataclass(eq=False, repr=False)
-class Graph:
+class Graph(Struct, eq=False, dict=True):
     """The nodes and tensors of a model, or of one body in it."""
 
     model: onnx.ModelProto
@@ -302,6 +296,9 @@ class Graph:
             yield node
             for body in node.bodies.values():
                 yield from body.walk()
+
+    def __repr__(self) -> str:
+        return f"<graph of {len(self.nodes)} nodes>"
 
 
 def is_static(shape: Shape | None) -> bool:

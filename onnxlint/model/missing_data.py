@@ -1,10 +1,10 @@
 """Work with a model whose external data is missing, cut short or a Git LFS pointer."""
 
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import onnx
+from msgspec.structs import replace
 
 from onnxlint.model.data_files import is_lfs_pointer
 from onnxlint.model.graph import Graph, Tensor

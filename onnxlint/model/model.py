@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import onnx
+from msgspec import Struct
 
 from onnxlint.errors import ModelError
 from onnxlint.model.build import opsets_of, type_facts
@@ -23,7 +24,7 @@ from onnxlint.model.read.validate import check_values, validate_and_sort
 from onnxlint.model.shapes.freed_inputs import forget_traced_sizes, may_store_traced_sizes
 from onnxlint.model.shapes.infer import Inference, StaleShape, infer, strict_error
 from onnxlint.model.shapes.pin import Shapes, overridden, pin
-from onnxlint.model.shapes.true_shapes import folded_graph_of, graph_of
+from onnxlint.model.shapes.true_shapes import folded_graph_of, folded_twin_of, graph_of
 from onnxlint.model.walk import copied
 from onnxlint.settings import UNNAMED_ARRAY
 
@@ -31,8 +32,7 @@ T = TypeVar("T")
 ModelProto = onnx.ModelProto
 
 
-@dataclass(frozen=True)
-class _RuntimeFailure:
+class _RuntimeFailure(Struct, frozen=True):
     message: str
 
 
@@ -193,13 +193,13 @@ class Model:
         """Return a copy that has these input shapes, and whose constants are folded."""
 
         def compute() -> Model:
-            graph, source = self.graph, self.source
-            if shapes:
-                pinned = copied(source)
-                pin(pinned, shapes, {})
-                inference = infer(pinned)
-                graph, source = graph_of(inference.proto, graph.folder), inference.source
-            return replace(self, graph=folded_graph_of(graph), source=source)
+            if not shapes:
+                return replace(self, graph=folded_twin_of(self.graph))
+            pinned = copied(self.source)
+            pin(pinned, shapes, {})
+            inference = infer(pinned)
+            graph = folded_graph_of(inference.proto, self.graph.folder)
+            return replace(self, graph=graph, source=inference.source)
 
         return self.once(("folded", *shapes.items()), compute)
 

@@ -17,6 +17,8 @@ class Schema(Struct, frozen=True):
     """ONNX's own object, or None if ONNX does not define the op."""
     since: int | None = None
     """The opset in which the op last changed, or None if ONNX does not define it."""
+    lacks_inference: bool = False
+    """Whether ONNX defines the op, but infers its shapes only from its function body."""
     inputs: dict[str, int] = field(default_factory=dict)
     """The position of each input, by its name. `outputs` is alike."""
     outputs: dict[str, int] = field(default_factory=dict)
@@ -47,6 +49,7 @@ def schema_of(domain: str, op: str, opset: int) -> Schema:
     return Schema(
         native=native,
         since=native.since_version,
+        lacks_inference=not native.has_type_and_shape_inference_function,
         inputs={formal.name: index for index, formal in enumerate(native.inputs)},
         outputs={formal.name: index for index, formal in enumerate(native.outputs)},
         attribute_types=attribute_types,
@@ -101,7 +104,7 @@ def attribute_value(attribute: AttributeProto) -> Any:
         case AttributeProto.INT:
             return attribute.i
         case AttributeProto.INTS:
-            return tuple(attribute.ints)
+            return tuple(attribute.ints[:])
         case AttributeProto.STRING:
             return attribute.s.decode(errors="replace")
         case AttributeProto.STRINGS:

@@ -63,7 +63,7 @@ def _tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
 
 def _attribute_tensors(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.TensorProto]:
     for node in nodes:
-        for attribute in node.attribute:
+        for attribute in node.attribute[:]:
             kind = attribute.type
             if kind < onnx.AttributeProto.TENSOR or kind == onnx.AttributeProto.INTS:
                 continue  # Most attributes are numbers or strings, and this is the quickest test.

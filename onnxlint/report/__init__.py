@@ -1,7 +1,8 @@
 """One renderer for each format: a module named after it, with `render(report, run) -> str`."""
 
 import importlib
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from onnxlint.report.terminal import Terminal
 from onnxlint.results import Report
@@ -10,8 +11,7 @@ FORMATS = ("text", "json", "sarif", "github", "markdown", "html")
 WITH_LAYERS = ("json", "html")
 
 
-@dataclass
-class Run:
+class Run(Struct):
     """What a renderer may need beside the results."""
 
     command: str = ""

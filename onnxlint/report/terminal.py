@@ -5,9 +5,10 @@ import shutil
 import textwrap
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import zip_longest
 from typing import TextIO
+
+from msgspec import Struct
 
 from onnxlint.util.progress import understands_escapes
 
@@ -34,8 +35,7 @@ def safe(text: object) -> str:
     return text.replace("##[", "##\\[")
 
 
-@dataclass(frozen=True)
-class Terminal:
+class Terminal(Struct, frozen=True):
     """A place to print to. It makes all text `safe`. The default is plain, as for a file."""
 
     colour: bool = False

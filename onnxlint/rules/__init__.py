@@ -30,6 +30,7 @@ def rule_module(rule: str) -> ModuleType:
     return importlib.import_module(f"{__name__}.{file.parent.name}.{file.stem}")
 
 
+@cache
 def relation_to_shapes(rule: str) -> Literal["follows", "apart"] | None:
     return getattr(rule_module(rule), "SHAPES", None)
 

@@ -1,12 +1,12 @@
 """Judge a node at one gate: give every reason against it, and say what could not be checked."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 
 from onnxlint.errors import UsageError, unknown_name
 from onnxlint.model.graph import Node
 from onnxlint.targets import catalogue
 from onnxlint.targets.limits import Check, LimitCompiler, LimitTest
-from onnxlint.targets.measures import Measure
+from onnxlint.targets.measures import ByTypes, Measure, types_of
 from onnxlint.targets.reason import Reason
 from onnxlint.targets.schema import Gate, Limit, OpEntry
 from onnxlint.targets.target import Target
@@ -45,15 +45,24 @@ class Judge:
         subject = self._gate.subject or target.profile.toolchain
         self._compiler = LimitCompiler(target, gate, subject, measures, checks)
         self._tests: dict[str, list[LimitTest]] = {}
+        self._open_tests: dict[Hashable, list[LimitTest]] = {}
+        """Layers repeat. By `types_of`, these are the tests that such a node may still fail."""
         self._common = self._compile_all("", self._gate.every_op, self._gate.source)
         if not catalogue.is_built_in(target.path):
             self.validate()
 
     def __call__(self, node: Node) -> list[Reason]:
+        types = types_of(node)
+        seen: dict[str, object] = {}
+        if (tests := self._open_tests.get(types)) is not None:
+            return [reason for test in tests if (reason := test(node, seen))]
         if (tests := self._tests.get(node.kind)) is None:
             tests = self._tests[node.kind] = self._tests_of(node.kind)
-        seen: dict[str, object] = {}
-        return [reason for test in tests if (reason := test(node, seen))]
+        failed = {test: reason for test in tests if (reason := test(node, seen))}
+        self._open_tests[types] = [
+            test for test in tests if test in failed or not isinstance(test, ByTypes)
+        ]
+        return list(failed.values())
 
     def validate(self) -> None:
         """Compile every limit, so that a mistake is found even if the model has no such op."""

@@ -21,7 +21,7 @@ from onnxlint.targets.limit_text import (
     operand_label,
     value_text,
 )
-from onnxlint.targets.measures import Each, Measure, measure
+from onnxlint.targets.measures import ByTypes, Each, Measure, measure
 from onnxlint.targets.reason import Reason
 from onnxlint.targets.schema import Bounds, Conditions, Limit
 from onnxlint.targets.target import Target
@@ -115,7 +115,8 @@ class LimitCompiler(Struct, frozen=True):
             advice = _cure_for(node, cures) if cures else None
             return reason(node.op, message, advice or limit.help, not unknown)
 
-        return test
+        is_by_types = all(isinstance(read, ByTypes) for _, read, _ in guards)
+        return ByTypes(test) if is_by_types and isinstance(breach, ByTypes) else test
 
     def _guards(self, kind: str, conditions: Conditions) -> list[_Guard]:
         return [
@@ -126,11 +127,11 @@ class LimitCompiler(Struct, frozen=True):
     def _breach(self, kind: str, limit: Limit) -> _Breach:
         """Make the function that returns the offending value or the problem, or else None."""
         if limit.message and not (limit.on or limit.check or bounds_text(limit)):
-            return lambda _: ""
+            return ByTypes(lambda _: "")
         if len([form for form in (limit.on, limit.check, limit.because) if form]) != 1:
             raise UsageError("a limit needs exactly one of `on`, `check` and `because`")
         if limit.because:
-            return lambda _: limit.because
+            return ByTypes(lambda _: limit.because)
         if limit.check:
             if limit.check not in self.checks:
                 raise unknown_name("check", limit.check, self.checks)
@@ -147,7 +148,7 @@ class LimitCompiler(Struct, frozen=True):
                 return None
             return value_text(found, label)
 
-        return breach
+        return ByTypes(breach) if isinstance(read, ByTypes) else breach
 
     def _wording(self, kind: str, limit: Limit) -> Callable[[Node, str], str]:
         """Make the function that words a message from the node and from what `_breach` found."""

@@ -2,21 +2,41 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from functools import lru_cache, partial
 from operator import attrgetter
-from typing import Any
+from typing import Any, TypeVar
 
 from onnxlint.errors import UnknownError, UsageError, unknown_name
 from onnxlint.model import parameters
-from onnxlint.model.graph import Node, Tensor
+from onnxlint.model.graph import Node, Shape, Tensor
 from onnxlint.model.schemas import op_names, parameter_names
 
+T = TypeVar("T")
 Measure = Callable[[Node], Any]
 """Reads one value from a node. It returns None where there is none, and then no limit applies."""
 
 
 class Each(tuple[Any, ...]):
     """Several values, each of which must be within the bounds."""
+
+
+class ByTypes(partial[T]):
+    """Marks a function that gives one answer for all nodes with the same `types_of`."""
+
+
+def types_of(node: Node) -> Hashable:
+    """Return a node's op, and the type, static sizes and constancy of each of its tensors."""
+    types = [
+        tensor and (tensor.container, tensor.dtype, _without_names(tensor.shape), tensor.fixed)
+        for tensor in node.operands + node.results
+    ]
+    return node.kind, node.opset, len(node.operands), *types
+
+
+@lru_cache(maxsize=2**12)
+def _without_names(shape: Shape | None) -> Shape | None:
+    return shape and tuple(size if isinstance(size, int) else None for size in shape)
 
 
 def _dtype(tensor: Tensor) -> str:
@@ -86,9 +106,9 @@ def _plane_size(node: Node) -> int:
 NAMED: dict[str, Measure] = {
     "op": attrgetter("kind"),
     "opset": attrgetter("opset"),
-    "since-version": attrgetter("schema.since"),
-    "input-count": lambda node: len(node.inputs),
-    "output-count": lambda node: len(node.outputs),
+    "since-version": ByTypes(attrgetter("schema.since")),
+    "input-count": ByTypes(lambda node: len(node.inputs)),
+    "output-count": ByTypes(lambda node: len(node.outputs)),
     "variable-count": lambda node: len(_GROUPS["variables"](node)),
     "kernel": _of_window(parameters.kernel),
     "stride": _of_window(parameters.strides),
@@ -127,7 +147,7 @@ def measure(
     if name.startswith("option:"):
         if (option := name.removeprefix("option:")) not in options:
             raise unknown_name("option", option, options)
-        return lambda _: options[option]
+        return ByTypes(lambda _: options[option])
     operand, _, aspect = name.partition(".")
     position = re.fullmatch(r"(in|out)put(\d+)", operand)
     if not position and operand not in _GROUPS:
@@ -146,7 +166,7 @@ def measure(
         problem = unknown_name("property", aspect, [*PROPERTIES, "given", "dim0", "dim-1"])
         raise UsageError(f"{name}: {problem}")
     if operand in _GROUPS:
-        return lambda node: Each(map(read, _GROUPS[operand](node)))
+        return ByTypes(lambda node: Each(map(read, _GROUPS[operand](node))))
 
     def of_operand(node: Node) -> Any:
         if position:
@@ -160,4 +180,4 @@ def measure(
             return read(tensor)
         return False if aspect == "present" else None
 
-    return of_operand
+    return ByTypes(of_operand)

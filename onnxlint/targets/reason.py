@@ -1,7 +1,8 @@
 """Why a node, or a whole model, does not simply run on the accelerator."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from onnxlint.results import Severity, Source
 from onnxlint.targets.schema import Effect
@@ -9,8 +10,7 @@ from onnxlint.targets.schema import Effect
 Key = tuple[str, str]
 
 
-@dataclass(frozen=True, slots=True)
-class Reason:
+class Reason(Struct, frozen=True):
     """One thing that a toolchain holds against a node or a model."""
 
     rule: str

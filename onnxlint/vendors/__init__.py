@@ -3,6 +3,8 @@
 import importlib
 from dataclasses import replace
 
+from msgspec import structs
+
 from onnxlint.errors import unknown_name
 from onnxlint.model.model import Model
 from onnxlint.targets.reason import Reason
@@ -35,7 +37,7 @@ def place(model: Model, target: Target) -> Placement:
 
     def doubted(reason: Reason) -> Reason:
         """Doubt a dynamic shape, since the missing file may hold the operand that gives it."""
-        return replace(reason, certain=False) if reason.rule == "dynamic-shape" else reason
+        return structs.replace(reason, certain=False) if reason.rule == "dynamic-shape" else reason
 
     reasons = {node: list(map(doubted, own)) for node, own in placement.reasons.items()}
     return replace(placement, reasons=reasons)

@@ -6,6 +6,8 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Literal
 
+from msgspec import structs
+
 from onnxlint.analysis import lifetimes
 from onnxlint.errors import UnknownError
 from onnxlint.model.graph import Graph, Node
@@ -60,7 +62,7 @@ def _judge(nodes: list[Node], target: Target, gate: str) -> Reasons:
 
 
 def _as_failure(reason: Reason) -> Reason:
-    return replace(reason, effect="fails") if reason.effect == "refused" else reason
+    return structs.replace(reason, effect="fails") if reason.effect == "refused" else reason
 
 
 def _runs_of_nodes(graph: Graph) -> Partition:

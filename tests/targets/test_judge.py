@@ -130,3 +130,28 @@ def test_a_message_may_name_any_measure(reasons):
     assert texts(reasons(limits, "Transpose <perm = [0, 2, 3, 1]> (x)")) == [
         "SDK does Transpose up to rank 3; perm [0, 2, 3, 1] has 4 axes"
     ]
+
+
+def test_a_node_that_passed_does_not_vouch_for_one_that_is_nearly_like_it(tmp_path):
+    limits = """
+        ops.Concat.limits.type = { on = "input0.dtype", equals = "float32" }
+        ops.Concat.limits.width = { on = "input1.dim-1", max = 2 }
+        ops.Concat.limits.constant = { on = "input1.constant", equals = false }
+        ops.Concat.limits.axis = { on = "axis", equals = 1 }
+    """
+    text = """g (float[2,2] x, int32[2,2] i, float[2,3] wide, float[2,M] p, float[2,N] q) => (a)
+    <float[2,2] w = {1, 2, 3, 4}> {
+        a = Concat <axis = 1> (x, x)
+        b = Concat <axis = 1> (i, i)
+        c = Concat <axis = 1> (x, wide)
+        d = Concat <axis = 1> (x, w)
+        e = Concat <axis = -1> (x, x)
+        f = Concat <axis = 1> (x, p)
+        h = Concat <axis = 1> (x, q)
+    }"""
+    judge = judge_of(load_target(profile(tmp_path, limits)))
+    found = [judge(node) for node in read(text).graph.nodes]
+    causes = [[reason.cause.removeprefix("Concat.") for reason in own] for own in found]
+    assert causes == [[], ["type"], ["width"], ["constant"], ["axis"], ["width"], ["width"]]
+    assert "'p'" in found[-2][0].message
+    assert "'q'" in found[-1][0].message

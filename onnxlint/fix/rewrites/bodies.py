@@ -1,9 +1,8 @@
 """Rewrites of If, Loop and Scan, into plainer forms."""
 
-from dataclasses import replace
-
 import numpy as np
 import onnx
+from msgspec.structs import replace
 from onnx.helper import make_node
 
 from onnxlint.fix.patch import LOCAL, Edit, Patch, rename_in_body, renamed

@@ -9,6 +9,7 @@ from pathlib import Path
 import onnx
 import onnx.inliner
 import onnx.version_converter
+from msgspec import structs
 from onnx.helper import make_node
 
 from onnxlint.errors import NotApplicableError, UnknownError
@@ -171,7 +172,7 @@ def _lowered(graph: Graph, node: Node, opset: int) -> Patch | None:
     if is_new:
         # These are plainer than ONNX's definitions, and in the forms that toolchains look for.
         for form in chain(elementwise.spell_activation(node), elementwise.spell_norm(node)):
-            if spelled := patch_for(replace(node, opset=opset), form):
+            if spelled := patch_for(structs.replace(node, opset=opset), form):
                 return replace(spelled, old=[node])
     patch = Patch([node], list(node.outputs), list(dict.fromkeys(node.inputs)))
     model = region.before(graph, patch)

@@ -18,7 +18,7 @@ from onnxlint.model.ort import installed, session
 from onnxlint.model.ort.function_ops import rejoin_functions
 from onnxlint.model.ort.origins import trace_origins
 from onnxlint.model.read.validate import validate_and_sort
-from onnxlint.model.schemas import Schema, schema_of
+from onnxlint.model.schemas import schema_of
 from onnxlint.model.shapes.infer import infer
 from onnxlint.model.shapes.true_shapes import graph_of
 from onnxlint.model.walk import all_nodes, all_tensors, copied
@@ -120,11 +120,13 @@ def _restore_int64_fields(written: onnx.ModelProto, graph: Graph) -> None:
 
     ONNX Runtime writes every tensor as raw data.
     """
-    inputs = (tensor for node in graph.walk() for tensor in node.inputs)
+    inputs = (tensor for node in graph.walk() for tensor in node.inputs if tensor.dtype == "int64")
     names = {tensor.name for tensor in inputs if tensor.stored and tensor.stored[0].int64_data}
     for node in all_nodes(graph.model.graph.node):
-        if node.op_type == "Constant" and any(item.ints for item in node.attribute):
+        if node.op_type == "Constant" and node.attribute[0].ints:
             names.update(node.output)
+    if not names:
+        return
     for tensor in all_tensors(written):
         if tensor.name in names and tensor.raw_data:
             values = onnx.numpy_helper.to_array(tensor)
@@ -162,13 +164,16 @@ def _becomes_a_weight(tensor: Tensor) -> bool:
 
 def _name_nodes(model: onnx.ModelProto, graph: Graph) -> dict[str, Node]:
     """Give each node a name of its own, and return the nodes of `graph` by those names."""
+    names = [node.name for node in all_nodes(model.graph.node)]
+    if all(names) and len(set(names)) == len(names):
+        return {node.name: node for node in graph.walk()}
     by_output = {node.outputs[0].name: node for node in graph.walk()}
     named, taken = {}, set()
     for count, node in enumerate(all_nodes(model.graph.node)):
         name = node_name(node)
         node.name = f"{name}#{count}" if name in taken else name
         taken.add(node.name)
-        if original := by_output.get(next(filter(None, node.output), "")):
+        if original := by_output.get(next(filter(None, node.output[:]), "")):
             named[node.name] = original
     return named
 
@@ -192,27 +197,20 @@ def _inferred_differently(node: Node) -> bool:
     """Tell whether ONNX Runtime and onnx may give a node's outputs different shapes."""
     if node.domain == "com.microsoft":
         return any(tensor.shape is None for tensor in node.outputs)
-    return _has_no_inference(node.schema)
-
-
-def _has_no_inference(schema: Schema) -> bool:
-    """Tell whether an op has no inference of its own, as GreaterOrEqual before opset 16 has none.
-
-    onnx then infers the op's function body, and ONNX Runtime does not.
-    """
-    return schema.native is not None and not schema.native.has_type_and_shape_inference_function
+    # onnx then infers the op's function body, as of GreaterOrEqual before opset 16.
+    return node.schema.lacks_inference
 
 
 def _with_shapes(model: onnx.ModelProto, before: Iterable[onnx.ValueInfoProto]) -> onnx.ModelProto:
     """Give each tensor the type that it had before the optimiser, and then infer again."""
     graph, opset = model.graph, opsets_of(model).get("", 0)
-    missing = {name for node in graph.node for name in node.output}
+    missing = {name for node in graph.node for name in node.output[:]}
     missing.difference_update(info.name for info in (*graph.value_info, *graph.output))
     graph.value_info.extend(info for info in before if info.name in missing)
     hidden = {
         index: node.op_type
         for index, node in enumerate(graph.node)
-        if not node.domain and _has_no_inference(schema_of("", node.op_type, opset))
+        if not node.domain and schema_of("", node.op_type, opset).lacks_inference
     }
     for index in hidden:  # Under another name, onnx knows as little of them as ONNX Runtime does.
         graph.node[index].op_type = "Opaque"

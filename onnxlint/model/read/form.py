@@ -30,8 +30,8 @@ def form_of(model: onnx.ModelProto) -> FileForm:
     domains: dict[str, None] = {}
     is_sorted = True
     for node in model.graph.node:
-        read.update(filter(None, node.input))
-        if not read.isdisjoint(node.output):
+        read.update(filter(None, node.input[:]))
+        if not read.isdisjoint(node.output[:]):
             is_sorted = False
         domains[domain_of(node.domain)] = None
         if functions and (node.domain, node.op_type) in functions:

@@ -54,11 +54,12 @@ class _Validator:
         reads: list[list[str]] = []
         read_too_early: dict[str, None] = {}
         for index, node in enumerate(graph.node):
-            reads.append(self.node(node, depth))
+            outputs = node.output[:]
+            reads.append(self.node(node, outputs, depth))
             for name in reads[-1]:
                 if name not in producers and name:
                     read_too_early[name] = None
-            for name in node.output:
+            for name in outputs:
                 if name and producers.setdefault(name, index) != index:
                     raise ModelError(f"invalid model: tensor {name!r} is defined twice")
         if not all(isinstance(name, str) for name in producers):
@@ -68,7 +69,7 @@ class _Validator:
         needed = [*read_too_early, *(info.name for info in graph.output)]
         return [name for name in needed if name not in producers]
 
-    def node(self, node: onnx.NodeProto, depth: int) -> list[str]:
+    def node(self, node: onnx.NodeProto, outputs: list[str], depth: int) -> list[str]:
         """Check a node. Return the names that it reads, through its bodies too."""
         op, domain, reads = node.op_type, domain_of(node.domain), node.input[:]
         # Protobuf gives bytes for a string that is not UTF-8.
@@ -76,18 +77,16 @@ class _Validator:
         if not op or not is_text:
             raise ModelError("invalid model: a node has no type, or a name that is not UTF-8")
         schema = schema_of(domain, op, self.opsets.get(domain, 0))
-        if len(reads) not in schema.input_counts or len(node.output) not in schema.output_counts:
-            raise self.misfit(
-                node, f"cannot have {len(reads)} inputs and {len(node.output)} outputs"
-            )
+        if len(reads) not in schema.input_counts or len(outputs) not in schema.output_counts:
+            raise self.misfit(node, f"cannot have {len(reads)} inputs and {len(outputs)} outputs")
         if "" in reads and not all(reads[index] for index in schema.required_inputs):
             raise self.misfit(node, "omits an input that it needs")
         if "" in reads and schema.repeats_input:
             raise self.misfit(node, "has an input with an empty name")
-        if not any(node.output):
+        if not any(outputs):
             raise self.misfit(node, "has no output")
         missing = schema.required_attributes
-        for attribute in node.attribute:
+        for attribute in node.attribute[:]:
             name, kind = attribute.name, attribute.type
             if missing:
                 missing -= {name}

@@ -1,5 +1,7 @@
 """Find inputs that a node cannot work on, and that ONNX's shape inference lets through."""
 
+from operator import attrgetter
+
 from onnxlint.errors import UnknownError
 from onnxlint.model import parameters
 from onnxlint.model.graph import Node
@@ -8,6 +10,7 @@ from onnxlint.model.shapes.weight_checks import WEIGHT_CHECKS
 
 _RUNTIME_OPS = ("FusedConv", "LayerNormalization", "SimplifiedLayerNormalization")
 """ONNX may have no schema for these, but their checks need only the first two inputs."""
+_DTYPE = attrgetter("dtype")
 
 
 def conflict(node: Node) -> str | None:
@@ -24,10 +27,12 @@ def kernel_refusal(node: Node) -> str | None:
         return None  # Nothing has checked that the node has the operands which the checks read.
     # Kernels return early on an empty tensor. Resize takes empty ones for omitted operands.
     data = node.inputs[:1] if node.kind == "Resize" else node.inputs
-    if any(0 in (tensor.shape or ()) for tensor in data):
-        return None
-    if any(tensor.dtype == "string" for tensor in node.inputs[1:]):
-        return None
+    for tensor in data:
+        if tensor.shape and 0 in tensor.shape:
+            return None
+    for tensor in node.inputs[1:]:
+        if tensor.dtype == "string":
+            return None
     try:
         return next(check(node), None)
     except UnknownError:
@@ -45,7 +50,7 @@ def _misfit(node: Node) -> str | None:
 def mixed_types(node: Node) -> str | None:
     """Name two types among operands that must have the same one, if there are two."""
     variables = node.schema.type_variables
-    if len(node.inputs) < 2 or not variables:
+    if not variables or len(set(map(_DTYPE, node.inputs))) < 2:
         return None
     bound: dict[str, str] = {}
     for position, tensor in enumerate(node.operands):

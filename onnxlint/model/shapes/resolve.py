@@ -6,6 +6,7 @@ It also marks the tensors that fold, and records the nodes that cannot work on t
 
 import contextlib
 import math
+from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 
@@ -16,7 +17,7 @@ from onnxlint.errors import UnknownError
 from onnxlint.model import dtypes
 from onnxlint.model.build import TypeFacts, type_facts
 from onnxlint.model.constancy import certain_body, is_random
-from onnxlint.model.graph import Dim, Graph, Node, Shape, Tensor
+from onnxlint.model.graph import Dim, Graph, Node, Shape, Tensor, is_static
 from onnxlint.model.limits import MAX_RANK, SMALL_ELEMENTS
 from onnxlint.model.op_sets import SHAPE_READERS
 from onnxlint.model.shapes.arithmetic import EVALUATORS, SIZE_MOVERS, evaluate
@@ -81,13 +82,15 @@ class _Resolver:
 
     def improve(self, tensor: Tensor, dtype: str | None, shape: Shape | None) -> None:
         """Add a type and a shape to what is known of a tensor."""
-        before = tensor.dtype, tensor.shape
-        tensor.dtype = tensor.dtype or dtype
-        if shape is not None and len(shape) <= MAX_RANK:
-            if tensor.shape is not None and len(tensor.shape) == len(shape):
-                shape = tuple(map(_better_size, tensor.shape, shape))
+        if dtype and not tensor.dtype:
+            tensor.dtype = dtype
+            self.improved.add(tensor)
+        if shape is None or shape == tensor.shape or len(shape) > MAX_RANK:
+            return
+        if tensor.shape is not None and len(tensor.shape) == len(shape) and not is_static(shape):
+            shape = tuple(map(_better_size, tensor.shape, shape))
+        if shape != tensor.shape:
             tensor.set_shape(shape)
-        if (tensor.dtype, tensor.shape) != before:
             self.improved.add(tensor)
 
     def run_bodies(self, node: Node) -> _Conflicts:
@@ -146,7 +149,7 @@ class _Resolver:
             value = _parameter_value(tensor)
             values.append(value)
             parts += tensor.dtype, tensor.shape, None if value is None else value.tobytes()
-        parts += map(onnx.AttributeProto.SerializeToString, node.proto.attribute)
+        parts += map(onnx.AttributeProto.SerializeToString, node.proto.attribute[:])
         key = tuple(parts)
         if (answer := self.answers.get(key)) is None:
             answer = self.answers[key] = self.ask_onnx(schema, node, values)
@@ -158,12 +161,7 @@ class _Resolver:
         return None
 
     def ask_onnx(self, schema: Any, node: Node, values: list[Array | None]) -> _Answer:
-        types = {
-            tensor.name: onnx.helper.make_tensor_type_proto(
-                dtypes.CODES[tensor.dtype or ""], tensor.shape
-            )
-            for tensor in node.inputs
-        }
+        types = {tensor.name: _type_proto(tensor.dtype, tensor.shape) for tensor in node.inputs}
         data = {
             tensor.name: onnx.numpy_helper.from_array(value)
             for tensor, value in zip(node.inputs, values, strict=True)
@@ -277,6 +275,11 @@ class _Resolver:
         tensor.set_shape(value.shape)
 
 
+@lru_cache(maxsize=2**10)
+def _type_proto(dtype: str, shape: Shape | None) -> onnx.TypeProto:
+    return onnx.helper.make_tensor_type_proto(dtypes.CODES[dtype], shape)
+
+
 def _better_size(old: Dim, new: Dim) -> Dim:
     """Prefer the new size, unless it says less than the old one."""
     says_less = new is None or (isinstance(old, int) and isinstance(new, str))
@@ -303,7 +306,11 @@ def _is_small(tensor: Tensor) -> bool:
 
 def _parameter_value(tensor: Tensor) -> Array | None:
     """Return a tensor's value if it is known, and could be a shape, a count or a scale."""
-    if tensor.fixed and _is_small(tensor) and tensor.rank <= 1 and tensor.size <= 2 * MAX_RANK:
-        with contextlib.suppress(UnknownError):
-            return tensor.value
-    return None
+    if not (tensor.fixed and tensor.static) or tensor.dtype == "string":
+        return None
+    if tensor.rank > 1 or tensor.size > 2 * MAX_RANK:
+        return None
+    try:
+        return tensor.value
+    except UnknownError:
+        return None

@@ -35,10 +35,20 @@ def graph_of(model: onnx.ModelProto, folder: Path) -> Graph:
     return build_graph(model, folder, _resolved)
 
 
-def folded_graph_of(original: Graph) -> Graph:
-    """Build the resolved graph that is left once a graph's constants are folded."""
+def folded_graph_of(model: onnx.ModelProto, folder: Path) -> Graph:
+    """Build the resolved graph that is left once the constants of a model are folded."""
+    graph = graph_of(model, folder)
+    return _fold_in_place(resolve_in_place(without_traced_sizes(graph) or graph))
+
+
+def folded_twin_of(original: Graph) -> Graph:
+    """Do as `folded_graph_of` does, for a graph that is built already."""
     graph = twin_of(original.resolved)
     graph.resolved = graph
+    return _fold_in_place(graph)
+
+
+def _fold_in_place(graph: Graph) -> Graph:
     folded = set(filter(_is_folded, graph.nodes))
     graph.nodes = [node for node in graph.nodes if node not in folded]
     for index, node in enumerate(graph.nodes):
@@ -127,17 +137,20 @@ class _Dependence:
     def changes_value(self, node: Node) -> bool:
         if node.op in SHAPE_READERS:
             return False
-        inner = (tensor for body in node.bodies.values() for tensor in body.outputs)
-        return node.op in RANDOM_OPS or not self.values.isdisjoint((*node.reads, *inner))
+        if node.op in RANDOM_OPS or not self.values.isdisjoint(node.reads):
+            return True
+        return any(not self.values.isdisjoint(body.outputs) for body in node.bodies.values())
 
     def changes_size(self, node: Node) -> bool:
         if not self.sizes.isdisjoint(node.inputs):
             return True
-        if any(not self.sizes.isdisjoint(body.outputs) for body in node.bodies.values()):
-            return True
+        for body in node.bodies.values():
+            if not self.sizes.isdisjoint(body.outputs):
+                return True
         if node.kind == "Loop":
             return not self.has_fixed_count(node)
-        return any(node.operand(index) in self.values for index in _SIZE_OPERANDS.get(node.op, ()))
+        deciding = _SIZE_OPERANDS.get(node.op)
+        return deciding is not None and not self.values.isdisjoint(map(node.operand, deciding))
 
     def has_fixed_count(self, loop: Node) -> bool:
         count = loop.operand(0)

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from onnxlint.model.graph import Graph, Node
 from onnxlint.model.model import Model

@@ -2,9 +2,9 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from onnxlint.analysis.reach import needed_nodes
 from onnxlint.errors import UnknownError

@@ -6,7 +6,8 @@ leaves too many, it moves one axis at a time, at rank 4.
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from onnxlint.model.graph import Node, Tensor
 from onnxlint.model.parameters import permutation
@@ -29,13 +30,16 @@ def with_lowered_ranks(nodes: list[Node], most: float) -> dict[Node, Node]:
         copies[node] = node
         if not any(map(is_high, (*node.inputs, *node.outputs))):
             continue
-        inputs = tuple(_as_scalar(t) if is_high(t) else t for t in node.inputs)
-        outputs = tuple(_as_scalar(t) if is_high(t) else t for t in node.outputs)
+        operands = tuple(_as_scalar(t) if t and is_high(t) else t for t in node.operands)
+        results = tuple(_as_scalar(t) if t and is_high(t) else t for t in node.results)
         is_last = not any(reader.op == "Transpose" for reader in node.consumers)
         if node.op == "Transpose" and is_last:
             steps = _steps(*_merge_axes(*_whole_transpose(node)), most)
-            outputs = tuple(replace(node.outputs[0], shape=shape) for shape in steps)
-        copies[node] = replace(node, inputs=inputs, outputs=outputs)
+            results = tuple(replace(node.outputs[0], shape=shape) for shape in steps)
+        inputs, outputs = tuple(filter(None, operands)), tuple(filter(None, results))
+        copies[node] = replace(
+            node, operands=operands, results=results, inputs=inputs, outputs=outputs
+        )
     return copies
 
 

@@ -2,7 +2,7 @@
 
 from onnxlint.model import parameters
 from onnxlint.model.graph import Dim, Node, Tensor
-from onnxlint.targets.measures import Measure
+from onnxlint.targets.measures import ByTypes, Measure
 
 # The provider also looks at the rank of what these ops give.
 _RAISE_RANK = frozenset({"Gather", "Reshape", "Unsqueeze"})
@@ -136,22 +136,22 @@ MEASURES: dict[str, Measure] = {
     "blank-last-input": lambda node: node.proto.input[-1:] == [""],
     "blank-last-output": lambda node: node.proto.output[-1:] == [""],
     "casts-bool": lambda node: "bool" in (node.inputs[0].dtype, node.outputs[0].dtype),
-    "data-type": _data_type,
+    "data-type": ByTypes(_data_type),
     "depth": lambda node: node.outputs[0].dim(-3) if node.outputs[0].rank == 5 else None,
     "distinct-pads": lambda node: len(set(node.attributes.get("pads", ()))),
     "dynamic-axis-count": _dynamic_axis_count,
     "indexed-axes.static": _indexed_axes_static,
     "largest-conv-dimension": _largest_conv_dimension,
-    "largest-count": _largest_count,
+    "largest-count": ByTypes(_largest_count),
     "largest-dilation": lambda node: max(node.attributes.get("dilations") or (1,)),
-    "largest-extent": _largest_extent,
-    "largest-rank": _largest_rank,
+    "largest-extent": ByTypes(_largest_extent),
+    "largest-rank": ByTypes(_largest_rank),
     "outermost-padded-axis": _outermost_padded_axis,
     "pads-symmetric": _pads_are_symmetric,
     "pads-written": _pads_written,
     "plane.static": _plane_is_static,
     "producer-count": lambda node: len(node.producers),
     "vector-count": lambda node: sum(tensor.rank == 1 for tensor in node.inputs),
-    "wide-integers": _wide_integers,
+    "wide-integers": ByTypes(_wide_integers),
     "window-overhangs": _window_overhangs,
 }

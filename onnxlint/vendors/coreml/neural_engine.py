@@ -4,7 +4,8 @@ The others are only eligible. Core ML chooses a device by cost, and keeps small 
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from onnxlint.model.graph import Node
 from onnxlint.targets.judge import judge_of

@@ -14,17 +14,16 @@ def by_level(nodes: Iterable[Node], refused: Set[Node]) -> list[list[Node]]:
     levels: dict[Node | None, int] = {}
     partitions = defaultdict(list)
     for node in nodes:
-        level = 0
+        level, is_refused = 0, node in refused
         for tensor in node.reads:
-            producer = tensor.producer
-            if producer not in levels:
+            if (least := levels.get(tensor.producer)) is None:
                 continue
-            if node in refused and producer not in refused:
-                level = max(level, levels[producer] + 1)
-            else:
-                level = max(level, levels[producer])
+            if is_refused and tensor.producer not in refused:
+                least += 1
+            if least > level:
+                level = least
         levels[node] = level
-        if node not in refused:
+        if not is_refused:
             partitions[level].append(node)
     return [partitions[level] for level in sorted(partitions)]
 

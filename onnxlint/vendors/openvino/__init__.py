@@ -1,7 +1,8 @@
 """Place a model on an Intel GPU through OpenVINO, under each value of the `device` option."""
 
 from collections.abc import Iterator, Set
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from onnxlint.model.graph import Graph, Node
 from onnxlint.model.model import Model

@@ -1,7 +1,8 @@
 """Put each node to the gates that it would meet, after OpenVINO's own rewrites."""
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from onnxlint.analysis.reach import needed_nodes
 from onnxlint.model.constancy import possible_bodies

@@ -1,7 +1,8 @@
 """Predict what TI's TIDL offloads to the C7x. docs/tidl.md describes each step."""
 
 from collections.abc import Callable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from onnxlint.model.graph import Node
 from onnxlint.model.model import Model

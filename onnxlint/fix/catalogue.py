@@ -270,11 +270,12 @@ _ALL: tuple[NodeRewrite | ModelRewrite, ...] = (
     NodeRewrite(
         "reshape-before", "separating",
         ("Relu", "Clip", "Conv", "MaxPool", "AveragePool", "ReduceMean", "ReduceSum", "Add", "Sub",
-         "Mul", "Div", "BatchNormalization"),
+         "Mul", "Div", "BatchNormalization", "Softmax"),
         for_faults=True,
     ),
     NodeRewrite(
-        "reshape-after", "separating", ("ReduceMean", "ReduceSum", "Conv", "Relu"), for_faults=True
+        "reshape-after", "separating", ("ReduceMean", "ReduceSum", "Conv", "Relu", "Softmax"),
+        for_faults=True,
     ),
     NodeRewrite("cast-in-steps", "separating", ("Cast",), for_faults=True),
     ModelRewrite("complete-contrib-ops", "optional", ("op-limit",)),

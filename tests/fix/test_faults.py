@@ -128,6 +128,7 @@ EVERY_FAULT = {name: (pair[0], {}) for name, pair in vendor.MODELS.items()} | {
     "softmax-old-axis": (vendor.text("y = Softmax <axis = 2> (x)"), {"opset": 11}),
     "layernorm-opset18": (vendor.text(NORM_AT_OPSET_18), {"opset": 18}),
     "gelu-old-firmware": (vendor.text(vendor.gelu()), {"options": OLD_FIRMWARE}),
+    "unsigned-gemm": (vendor.text(f"t = Tanh(x)  {vendor.GEMM_RELU}"), {"options": vendor.WIDE}),
 }
 
 

@@ -36,7 +36,8 @@ FaultName = Literal[
     "resize-align-corners", "softmax-old-axis", "norm-after-unsigned", "clip-open",
     "shared-member", "layernorm-look-alike", "gelu-look-alike", "norm-margin", "concat-outer-axes",
     "block-as-batch", "large-batch", "topk-indices-leave", "topk-arithmetic", "softmax-pair",
-    "gelu-old-firmware",
+    "gelu-old-firmware", "softmax-after-average", "softmax-as-row", "unsigned-gemm",
+    "unsigned-matmul",
 ]  # fmt: skip
 
 

@@ -7,6 +7,8 @@ import pytest
 
 from onnxlint.targets.target import load_target
 from onnxlint.vendors.tidl.facts import FaultName, TidlFacts
+from onnxlint.vendors.tidl.layers import SCALE_TYPE
+from onnxlint.vendors.tidl.memory import WIDE_FEATURES
 from tests.vendors.tidl.models import MEASURED, place
 
 WEIGHTS = {
@@ -134,6 +136,14 @@ ROWS = {
         "c = Reshape(x, column)  y = ReduceMean <axes = [0]> (c)",
         "c = Reshape(x, flat)  y = ReduceMean <axes = [1]> (c)",
     ),
+    "softmax-after-average": (
+        "p = GlobalAveragePool(x)  c = Conv(p, w1)  s = Softmax(c)  y = Mul(x, s)",
+        "p = GlobalAveragePool(x)  s = Softmax(p)  y = Mul(x, s)",
+    ),
+    "softmax-as-row": (
+        "c = Reshape(x, column)  t = Tanh(c)  y = Softmax <axis = 0> (t)",
+        "c = Reshape(x, flat)  t = Tanh(c)  y = Softmax <axis = 1> (t)",
+    ),
     "vector-operand": (
         "v = Reshape(x, list)  y = MatMul(wide, v)",
         "v = Reshape(x, list)  y = MatMul(v, tall)",
@@ -237,6 +247,10 @@ ROWS = {
         "r = Relu(x)  y = LayerNormalization <axis = -1> (r, row, row)",
         "r = Relu(x)  a = Add(r, x)  y = LayerNormalization <axis = -1> (a, row, row)",
     ),
+    "unsigned-matmul": (
+        "m = MatMul(x, matrix)  y = Clip(m, zero, six)",
+        "r = Relu(x)  m = MatMul(r, matrix)  y = Clip(m, zero, six)",
+    ),
     "clip-open": ("y = Clip(x, zero)", "y = Clip(x, zero, six)"),
 }
 MODELS = {name: tuple(map(text, pair)) for name, pair in ROWS.items()} | {
@@ -272,7 +286,12 @@ MODELS = {name: tuple(map(text, pair)) for name, pair in ROWS.items()} | {
         for use in ("j = Add(i, i1)  y = Gather <axis = 1> (x, j)", "y = Gather <axis = 1> (x, i)")
     ],
 }  # fmt: skip
-TESTED_APART = {"gelu-old-firmware", "softmax-old-axis", "layernorm-opset18", "qdq-split"}
+TESTED_APART = {
+    "gelu-old-firmware", "softmax-old-axis", "layernorm-opset18", "qdq-split", "unsigned-gemm",
+}  # fmt: skip
+GEMM_RELU = "f = Flatten(t)  g = Gemm(f, tall)  y = Relu(g)"
+POOLED_RELU = "p = GlobalAveragePool(x)  c = Conv(p, w1)  r = Relu(c)"
+WIDE = {"tensor_bits": 16}
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -287,10 +306,50 @@ def test_every_fault_has_words_and_a_test():
     assert set(get_args(FaultName)) == worded.keys() == MODELS.keys() | TESTED_APART
 
 
+@pytest.mark.parametrize(
+    ("nodes", "options", "fails"),
+    [
+        (f"t = Tanh(x)  {GEMM_RELU}", WIDE, True),
+        (f"t = Tanh(x)  {GEMM_RELU}", {}, False),
+        (f"t = Tanh(x)  {GEMM_RELU}", {WIDE_FEATURES: "y"}, True),
+        (f"t = Tanh(x)  {GEMM_RELU}", {WIDE_FEATURES: "f"}, True),
+        (f"t = Relu(x)  {GEMM_RELU}", WIDE, False),
+        (f"t = Abs(x)  {GEMM_RELU}", WIDE, True),
+        (f"t = Abs(x)  {GEMM_RELU}", WIDE | {SCALE_TYPE: 4}, False),
+        (f"{POOLED_RELU}  y = Flatten(r)", WIDE, True),
+        (f"{POOLED_RELU}  y = Mul(x, r)", WIDE, False),
+    ],
+)
+def test_a_gemm_of_signed_data_with_a_relu_fails_at_16_bits(nodes, options, fails):
+    assert list(faults(text(nodes), options=options)) == (["unsigned-gemm"] if fails else [])
+
+
+def test_with_zero_points_only_a_matmul_of_two_variables_is_refused_for_its_clip():
+    for operand, expected in (("x", ["unsigned-matmul"]), ("matrix", [])):
+        model = text(f"m = MatMul(x, {operand})  y = Clip(m, zero, six)")
+        assert list(faults(model, options={SCALE_TYPE: 4})) == expected
+
+
 def test_softmax_covers_more_axes_before_opset_13():
     model = text("y = Softmax <axis = 2> (x)")
     assert list(faults(model, opset=11)) == ["softmax-old-axis"]
     assert not faults(model, opset=13)
+
+
+@pytest.mark.parametrize(("channels", "expected"), [(1, []), (4, ["softmax-as-row"])])
+def test_a_moved_batch_is_not_the_long_axis_of_a_softmax(channels, expected):
+    nodes = "p = MaxPool <kernel_shape = [2,2], strides = [2,2]> (x)  y = Softmax <axis = 2> (p)"
+    assert list(faults(text(nodes, f"float[2,{channels},2,2]"))) == expected
+
+
+def test_a_classifiers_softmax_over_the_channels_is_no_fault_where_it_is_taken():
+    model = text("p = GlobalAveragePool(x)  y = Softmax <axis = 1> (p)")
+    assert not faults(model, target="tidl-am69a@11.2.17")
+
+
+def test_a_dot_product_passes_the_allow_list_and_is_computed_wrongly():
+    model = text("v = Reshape(x, list)  d = MatMul(v, v)  y = Mul(x, d)")
+    assert "vector-operand" in faults(model)
 
 
 def test_a_layer_norm_with_its_axes_as_inputs():

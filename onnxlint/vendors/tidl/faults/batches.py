@@ -55,6 +55,15 @@ def of_batches(subgraph: Subgraph) -> Iterator[Hit]:
                 yield Hit("large-batch", [node])
 
 
+def item_sizes(node: Node, subgraph: Subgraph) -> tuple[int, ...]:
+    """Return the sizes of a node's result, without its batch if TIDL treats that as one."""
+    dims = node.outputs[0].dims
+    batch = _batch_of(node.outputs[0])
+    if batch is None or node not in _grouped_nodes(subgraph):
+        return dims
+    return dims[batch[0] + 1 :]
+
+
 def _is_suspect(node: Node) -> bool:
     if node.op in _BLOCK_MOVES:  # The batch may be that from before a Reshape.
         return True
@@ -98,6 +107,12 @@ def _batch_of(tensor: Tensor) -> _Batch | None:
 
 def _grouped_nodes(subgraph: Subgraph) -> set[Node]:
     """Find the nodes whose batch is moved. Each input and each node in turn may start a group."""
+    if subgraph.batched is None:
+        subgraph.batched = _find_groups(subgraph)
+    return subgraph.batched
+
+
+def _find_groups(subgraph: Subgraph) -> set[Node]:
     grouped: set[Node] = set()
     if not any(node.op in _MAKE_A_GROUP for node in subgraph.nodes):
         return grouped

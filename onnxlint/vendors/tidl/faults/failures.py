@@ -9,11 +9,15 @@ from onnxlint.model.parameters import axes_from_end, axis_from_end
 from onnxlint.targets.judge import judge_of
 from onnxlint.vendors.placement import Placement
 from onnxlint.vendors.tidl.checks import CHECKS
-from onnxlint.vendors.tidl.facts import TidlFacts
+from onnxlint.vendors.tidl.facts import FaultName, TidlFacts
+from onnxlint.vendors.tidl.faults.signs import is_never_negative, is_unsigned
 from onnxlint.vendors.tidl.faults.subgraph import Condition, Hit, Subgraph
-from onnxlint.vendors.tidl.layer import ARITHMETIC, QUANTISERS
+from onnxlint.vendors.tidl.faults.windows import is_product_of_pooled
+from onnxlint.vendors.tidl.layer import ARITHMETIC, QUANTISERS, TidlLayer
+from onnxlint.vendors.tidl.layers import PREQUANTISED, is_asymmetric
 from onnxlint.vendors.tidl.measures import MEASURES
-from onnxlint.vendors.tidl.operands import stored
+from onnxlint.vendors.tidl.memory import WIDE_FEATURES
+from onnxlint.vendors.tidl.operands import stored, variables, weights
 
 _CONCAT_TYPES = ("float32", "int8", "uint8", "int16", "uint16")
 _MOVES_OF_CONSTANTS = ("Reshape", "Squeeze", "Unsqueeze", "Expand", "Slice", "Split")
@@ -122,6 +126,37 @@ def _unchecked_scatter(scatter: Node, subgraph: Subgraph) -> Hit | None:
     return None
 
 
+def _unsigned_product(activation: Node, subgraph: Subgraph) -> Hit | None:
+    """Find a product of signed operands to which a fused activation gives an unsigned type."""
+    if not subgraph.is_fixed_point or subgraph.target.options[PREQUANTISED]:
+        return None
+    layer = subgraph.layer_of(activation)
+    has_zero_points = is_asymmetric(subgraph.target)
+    if layer.role == "matmul" and not (has_zero_points and weights(layer.main)):
+        fault: FaultName = "unsigned-matmul"
+    elif _is_wide(layer, subgraph) and _runs_as_gemm(layer, subgraph):
+        fault = "unsigned-gemm"
+    else:
+        return None
+    # With zero points, calibration may make any tensor unsigned that has no negative values.
+    lacks_sign = is_never_negative if has_zero_points else is_unsigned
+    is_signed = not any(lacks_sign(operand, subgraph) for operand in variables(layer.main))
+    if is_signed and is_unsigned(activation.outputs[0], subgraph):
+        return Hit(fault, [activation])
+    return None
+
+
+def _runs_as_gemm(layer: TidlLayer, subgraph: Subgraph) -> bool:
+    return layer.role == "gemm" or is_product_of_pooled(layer, subgraph)
+
+
+def _is_wide(layer: TidlLayer, subgraph: Subgraph) -> bool:
+    """Tell whether a layer computes in 16 bits, as it does if its input or its result has them."""
+    options = subgraph.target.options
+    named = {layer.data.name, layer.output.name}.intersection(options[WIDE_FEATURES])
+    return options["tensor_bits"] == 16 or bool(named)
+
+
 CONDITIONS: dict[Condition, tuple[str, ...]] = {
     _norm_without_bias: ("LayerNormalization",),
     _unchecked_scatter: ("ScatterElements",),
@@ -129,4 +164,5 @@ CONDITIONS: dict[Condition, tuple[str, ...]] = {
     _shared_sigmoid: ("Sigmoid",),
     _shared_slice: ("Slice", "Split"),
     _shared_flatten: ("Flatten",),
+    _unsigned_product: ("Relu", "Clip"),
 }

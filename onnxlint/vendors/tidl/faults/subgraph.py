@@ -37,6 +37,8 @@ class Subgraph:
         self.target = target
         self.signs: dict[tuple[object, Tensor], bool] = {}
         """What `signs.py` has found out so far, by question and tensor."""
+        self.batched: set[Node] | None = None
+        """The nodes whose batch TIDL moves, once `batches.py` has found them."""
 
     @cached_property
     def layers(self) -> TidlLayers:

@@ -2,18 +2,25 @@
 
 import math
 
+from onnxlint.analysis.reach import leaves
 from onnxlint.model.graph import Node, Tensor
-from onnxlint.model.parameters import axes_from_end
+from onnxlint.model.parameters import axes_from_end, axis_from_end
+from onnxlint.vendors.tidl.faults.batches import item_sizes
 from onnxlint.vendors.tidl.faults.subgraph import Condition, Hit, Subgraph
+from onnxlint.vendors.tidl.faults.windows import AVERAGES, is_product_of_pooled
+from onnxlint.vendors.tidl.layer import CHANNEL_AXIS
 from onnxlint.vendors.tidl.operands import stored
 
 _PRODUCTS = ("MatMul", "Gemm")
 
 
+def _has_one_long_axis(sizes: tuple[int, ...]) -> bool:
+    return sum(size > 1 for size in sizes) == 1
+
+
 def _is_column(tensor: Tensor) -> bool:
     """Tell whether a tensor has exactly one long axis, and that is not its last."""
-    long_axes = [size for size in tensor.dims if size > 1]
-    return len(long_axes) == 1 and tensor.dim(-1) == 1
+    return _has_one_long_axis(tensor.dims) and tensor.dim(-1) == 1
 
 
 def _reshape_to_column(reshape: Node, subgraph: Subgraph) -> Hit | None:
@@ -36,6 +43,41 @@ def _sum_of_column(reduction: Node, subgraph: Subgraph) -> Hit | None:
         return None
     is_column = axes == (-1,) or (axes == (-2,) and data.dim(-2) == data.size)
     return Hit("column-as-row", [reduction]) if is_column else None
+
+
+def _is_in_plane(softmax: Node) -> bool:
+    """Tell whether a Softmax works on one of the two axes that the measured release takes."""
+    return axis_from_end(softmax) > CHANNEL_AXIS
+
+
+def _gives_floats(softmax: Node, subgraph: Subgraph) -> bool:
+    """Tell whether TIDL takes a Softmax for a classifier's last layer, which gives floats."""
+    is_last = leaves(softmax.outputs[0], subgraph.inside)
+    return is_last and _has_one_long_axis(item_sizes(softmax, subgraph))
+
+
+def _softmax_after_average(softmax: Node, subgraph: Subgraph) -> Hit | None:
+    """Find a Softmax whose data TIDL flattens, as if it were a classifier's scores."""
+    data = softmax.inputs[0]
+    if data.rank != 4 or not _has_one_long_axis(data.dims[1:]) or not _is_in_plane(softmax):
+        return None
+    before = subgraph.layers.feeding(subgraph.layer_of(softmax))
+    if before is None:
+        return None
+    is_average = before.main.op in AVERAGES and _gives_floats(softmax, subgraph)
+    if is_average or is_product_of_pooled(before, subgraph):
+        return Hit("softmax-after-average", [softmax])
+    return None
+
+
+def _softmax_as_row(softmax: Node, subgraph: Subgraph) -> Hit | None:
+    """Find a last Softmax that the kernel from integers to floats computes along the wrong axis."""
+    if not subgraph.is_fixed_point or not _is_in_plane(softmax):
+        return None
+    is_along_row = softmax.inputs[0].dim(-1) > 1 and axis_from_end(softmax) == -1
+    if _gives_floats(softmax, subgraph) and not is_along_row:
+        return Hit("softmax-as-row", [softmax])
+    return None
 
 
 def _product_with_vector(product: Node, subgraph: Subgraph) -> Hit | None:
@@ -69,6 +111,8 @@ def _single_value_as_column(node: Node, subgraph: Subgraph) -> Hit | None:
 CONDITIONS: dict[Condition, tuple[str, ...]] = {
     _reshape_to_column: ("Reshape", "ReduceMean", "ReduceSum"),  # These end in a Reshape.
     _sum_of_column: ("ReduceMean", "ReduceSum"),
+    _softmax_after_average: ("Softmax",),
+    _softmax_as_row: ("Softmax",),
     _product_with_vector: ("MatMul",),
     _batch_of_vectors: ("MatMul",),
     _single_value_as_column: ("Max", "Min"),

@@ -6,12 +6,16 @@ from typing import NamedTuple
 from onnxlint.errors import UnknownError
 from onnxlint.model import parameters
 from onnxlint.model.graph import Node
+from onnxlint.model.op_sets import RESHAPES
 from onnxlint.vendors.tidl.facts import FaultName
 from onnxlint.vendors.tidl.faults.signs import is_never_negative
 from onnxlint.vendors.tidl.faults.subgraph import Condition, Hit, Subgraph, may_have
 from onnxlint.vendors.tidl.layer import TidlLayer, scale_and_offset
 from onnxlint.vendors.tidl.layers import is_patch_embedding
 from onnxlint.vendors.tidl.operands import weights
+
+AVERAGES = ("AveragePool", "GlobalAveragePool")
+_READERS_OF_SCORES = RESHAPES | {"Gemm", "MatMul", "Softmax"}
 
 
 class _Sides(NamedTuple):
@@ -236,19 +240,25 @@ def _patch_without_bias(conv: Node, subgraph: Subgraph) -> Hit | None:
     return None
 
 
+def is_product_of_pooled(layer: TidlLayer, subgraph: Subgraph) -> bool:
+    """Tell whether a layer is a 1x1 Conv on a pooled vector, which TIDL turns into a product."""
+    if layer.role != "conv" or layer.prefolded or layer.data.dims[2:] != (1, 1):
+        return False
+    pool = subgraph.layers.feeding(layer)
+    if pool is None or pool.main.op not in AVERAGES or parameters.kernel(layer.main) != (1, 1):
+        return False
+    was_pooled = pool.data.dims[2:] != (1, 1)  # TIDL drops a pool that has nothing to do.
+    readers = subgraph.layers.reading(layer.output)
+    return was_pooled and (not readers or readers[0].main.op in _READERS_OF_SCORES)
+
+
 def _pooled_conv(conv: Node, subgraph: Subgraph) -> Hit | None:
     """Find a Conv on a pooled vector that TIDL turns into a matrix product, and hands back so."""
-    if conv.inputs[0].shape is None or conv.inputs[0].shape[2:] != (1, 1):
+    if conv.inputs[0].dims[2:] != (1, 1):
         return None
-    layers, layer = subgraph.layers, subgraph.layer_of(conv)
-    pool = layers.feeding(layer)
-    if pool is None or pool.main.op not in ("GlobalAveragePool", "AveragePool"):
-        return None
-    if layer.role != "conv" or layer.prefolded or parameters.kernel(conv) != (1, 1):
-        return None
-    is_last = not layers.reading(layer.output)
-    was_pooled = pool.data.dims[2:] != (1, 1)  # TIDL drops a pool that has nothing to do.
-    if is_last and was_pooled and layer.output.dim(1) > 1:
+    layer = subgraph.layer_of(conv)
+    is_last = not subgraph.layers.reading(layer.output)
+    if is_last and layer.output.dim(1) > 1 and is_product_of_pooled(layer, subgraph):
         return Hit("pooled-conv-shape", [conv])
     return None
 

@@ -47,7 +47,7 @@ def _sum_of_column(reduction: Node, subgraph: Subgraph) -> Hit | None:
 
 def _is_in_plane(softmax: Node) -> bool:
     """Tell whether a Softmax works on one of the two axes that the measured release takes."""
-    return axis_from_end(softmax) > CHANNEL_AXIS
+    return axis_from_end(softmax) in (-2, -1)
 
 
 def _gives_floats(softmax: Node, subgraph: Subgraph) -> bool:
@@ -74,7 +74,9 @@ def _softmax_as_row(softmax: Node, subgraph: Subgraph) -> Hit | None:
     """Find a last Softmax that the kernel from integers to floats computes along the wrong axis."""
     if not subgraph.is_fixed_point or not _is_in_plane(softmax):
         return None
-    is_along_row = softmax.inputs[0].dim(-1) > 1 and axis_from_end(softmax) == -1
+    data = softmax.inputs[0]
+    is_all_in_row = data.dim(-1) == math.prod(data.dims[CHANNEL_AXIS:])
+    is_along_row = is_all_in_row and axis_from_end(softmax) == -1
     if _gives_floats(softmax, subgraph) and not is_along_row:
         return Hit("softmax-as-row", [softmax])
     return None

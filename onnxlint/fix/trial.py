@@ -1,7 +1,6 @@
 """Find what a patch cures on a target, by placing the old nodes and the new ones alone."""
 
 import contextlib
-import hashlib
 import math
 from collections.abc import Hashable, Sequence, Set
 from dataclasses import fields
@@ -266,9 +265,9 @@ def _uses(tensor: Tensor) -> Hashable:
     return tensor.is_output, must_keep_name(tensor), min(len(readers), 2), min(data_readers, 2)
 
 
-def _digest(tensor: Tensor) -> bytes | None:
+def _digest(tensor: Tensor) -> int | None:
     """Hash the value of a constant that is a parameter of an op, such as its indices."""
     if tensor.fixed and tensor.static and not _is_weights(tensor.dtype, tensor.size):
         with contextlib.suppress(UnknownError):
-            return hashlib.sha256(tensor.value.tobytes()).digest()
+            return hash(tensor.value.tobytes())
     return None

@@ -6,6 +6,7 @@ the field itself takes twice as long, since protobuf ends that with an exception
 
 from collections import ChainMap
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -96,6 +97,12 @@ def type_facts(proto: onnx.TypeProto) -> TypeFacts:
     return TypeFacts(dtypes.NAMES.get(tensor.elem_type), shape, is_static(shape), kind)
 
 
+@lru_cache(maxsize=2**12)
+def _facts_of_bytes(data: bytes) -> TypeFacts:
+    """Read a serialised type. Types repeat, and writing one is cheaper than reading it."""
+    return type_facts(onnx.TypeProto.FromString(data))
+
+
 def _size(dim: onnx.TensorShapeProto.Dimension) -> int | str | None:
     size = dim.dim_value
     if size or dim.HasField("dim_value"):
@@ -123,7 +130,6 @@ class _Builder:
     def __init__(self, model: onnx.ModelProto, folder: Path, resolver: Resolver) -> None:
         self.model, self.folder, self.resolver = model, folder, resolver
         self.opsets = opsets_of(model)
-        self.facts: dict[bytes, TypeFacts] = {}
 
     def graph(
         self, proto: onnx.GraphProto, outer: ChainMap[str, Tensor], captured: dict[Tensor, None]
@@ -207,10 +213,7 @@ class _Builder:
     def variable(self, name: str, proto: onnx.TypeProto | None) -> Tensor:
         if proto is None:
             return Tensor(name)
-        key = proto.SerializeToString()  # Types repeat, and this is cheaper than reading one.
-        if (facts := self.facts.get(key)) is None:
-            facts = self.facts[key] = type_facts(proto)
-        return Tensor(name, *facts)
+        return Tensor(name, *_facts_of_bytes(proto.SerializeToString()))
 
     def stored(self, name: str, proto: onnx.TensorProto) -> Tensor:
         dtype, dims = _declared(name, proto.data_type, tuple(proto.dims[:]))

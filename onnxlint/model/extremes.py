@@ -40,13 +40,17 @@ def extremes_of(tensor: Tensor) -> Extremes:
 
 
 def is_surely_finite(tensor: Tensor) -> bool:
-    """Tell that a constant on disk has no infinity or NaN, in half the time of `extremes_of`.
+    """Tell that a constant has no infinity or NaN, in half the time of `extremes_of`.
 
     False says only that `extremes_of` must be asked.
     """
-    if tensor.dtype != "float32" or not tensor.stored or not weights.stamp_in(tensor.stored[0]):
+    if tensor.dtype != "float32" or not tensor.stored:
         return False
     proto, folder = tensor.stored
+    if proto.data_location != proto.EXTERNAL:
+        return bool(np.isfinite(tensor.value).all())
+    if not weights.stamp_in(proto):  # A cached result could be that of an earlier file.
+        return False
     return _has_finite_squares(proto.SerializeToString(), folder)
 
 

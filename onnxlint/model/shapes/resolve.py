@@ -6,16 +6,13 @@ It also marks the tensors that fold, and records the nodes that cannot work on t
 
 import contextlib
 import math
-from functools import lru_cache
 from operator import attrgetter
-from typing import Any
 
 import numpy as np
 import onnx
 
 from onnxlint.errors import UnknownError
 from onnxlint.model import dtypes
-from onnxlint.model.build import TypeFacts, type_facts
 from onnxlint.model.constancy import certain_body, is_random
 from onnxlint.model.graph import Dim, Graph, Node, Shape, Tensor, is_static
 from onnxlint.model.limits import MAX_RANK, SMALL_ELEMENTS
@@ -23,20 +20,18 @@ from onnxlint.model.op_sets import SHAPE_READERS
 from onnxlint.model.shapes.arithmetic import EVALUATORS, SIZE_MOVERS, evaluate
 from onnxlint.model.shapes.conflicts import conflict
 from onnxlint.model.shapes.contrib import contrib_types
-from onnxlint.model.shapes.infer import EXACT_INFERENCE, explain
+from onnxlint.model.shapes.one_node import infer_node
 from onnxlint.model.weights import Array
 
 _WINDOW_OPS = ("Conv", "MaxPool", "AveragePool", "LpPool")
 _IS_FIXED = attrgetter("fixed")
 _Conflicts = list[tuple[Node, str]]
-_Answer = list[TypeFacts] | str
-"""The types of a node's outputs, or what is wrong with its inputs."""
 
 
 def resolve_in_place(graph: Graph) -> Graph:
     """Resolve a graph that the caller has just built. For any other, use `Graph.resolved`."""
     with np.errstate(all="ignore"):
-        _Resolver(graph).run(graph)
+        _Resolver().run(graph)
     graph.resolved = graph
     return graph
 
@@ -59,14 +54,11 @@ def common_shape(first: Shape, second: Shape) -> Shape:
 
 
 class _Resolver:
-    def __init__(self, graph: Graph) -> None:
-        self.model = graph.model
+    def __init__(self) -> None:
         self.improved: set[Tensor] = set()
         """The tensors about which this pass has learnt something."""
         self.partial: dict[Tensor, Array] = {}
         """The values of shape vectors that have dynamic sizes in them, such as [batch, 3]."""
-        self.answers: dict[tuple[Any, ...], _Answer] = {}
-        """What onnx inferred before. Layers repeat, and a look-up is much cheaper than a call."""
 
     def run(self, graph: Graph) -> None:
         for node in graph.nodes:
@@ -135,50 +127,18 @@ class _Resolver:
 
     def infer(self, node: Node) -> str | None:
         """Infer a node's outputs again. Return what is wrong with its inputs, if anything is."""
-        schema = node.schema.native
-        if schema is None:
+        if node.schema.native is None:
             for result, (dtype, shape) in zip(node.results, contrib_types(node), strict=False):
                 if result:
                     self.improve(result, dtype, shape)
             return None
-        parts: list[Any] = [node.kind, *map(bool, node.operands), *map(bool, node.results)]
-        values = []
-        for tensor in node.inputs:
-            if not tensor.dtype or tensor.container != "tensor":
-                return None
-            value = _parameter_value(tensor)
-            values.append(value)
-            parts += tensor.dtype, tensor.shape, None if value is None else value.tobytes()
-        parts += map(onnx.AttributeProto.SerializeToString, node.proto.attribute[:])
-        key = tuple(parts)
-        if (answer := self.answers.get(key)) is None:
-            answer = self.answers[key] = self.ask_onnx(schema, node, values)
+        answer = infer_node(node)
         if isinstance(answer, str):
             return answer
         for tensor, facts in zip(node.outputs, answer, strict=False):
             if facts.kind == "tensor":
                 self.improve(tensor, facts.dtype, facts.shape)
         return None
-
-    def ask_onnx(self, schema: Any, node: Node, values: list[Array | None]) -> _Answer:
-        types = {tensor.name: _type_proto(tensor.dtype, tensor.shape) for tensor in node.inputs}
-        data = {
-            tensor.name: onnx.numpy_helper.from_array(value)
-            for tensor, value in zip(node.inputs, values, strict=True)
-            if value is not None
-        }
-        try:
-            found = onnx.shape_inference.infer_node_outputs(
-                schema, node.proto, types, data,
-                opset_imports=list(self.model.opset_import), ir_version=self.model.ir_version,
-            )  # fmt: skip
-        except onnx.shape_inference.InferenceError as error:
-            # With a shape missing, or an operand on disk, the fault may be inference's own.
-            certain = node.op in EXACT_INFERENCE and all(t.shape is not None for t in node.inputs)
-            return explain(error) if certain and "external" not in str(error) else []
-        except (onnx.checker.ValidationError, RuntimeError, ValueError, IndexError):
-            return []
-        return [type_facts(found.get(tensor.name, onnx.TypeProto())) for tensor in node.outputs]
 
     def fill_gaps(self, node: Node) -> None:
         """Add what is certain about a node's outputs, but that onnx does not infer."""
@@ -275,11 +235,6 @@ class _Resolver:
         tensor.set_shape(value.shape)
 
 
-@lru_cache(maxsize=2**10)
-def _type_proto(dtype: str, shape: Shape | None) -> onnx.TypeProto:
-    return onnx.helper.make_tensor_type_proto(dtypes.CODES[dtype], shape)
-
-
 def _better_size(old: Dim, new: Dim) -> Dim:
     """Prefer the new size, unless it says less than the old one."""
     says_less = new is None or (isinstance(old, int) and isinstance(new, str))
@@ -302,15 +257,3 @@ def _quotient(whole: Shape, part: Shape) -> int | None:
 
 def _is_small(tensor: Tensor) -> bool:
     return tensor.static and tensor.dtype != "string" and tensor.size <= SMALL_ELEMENTS
-
-
-def _parameter_value(tensor: Tensor) -> Array | None:
-    """Return a tensor's value if it is known, and could be a shape, a count or a scale."""
-    if not (tensor.fixed and tensor.static) or tensor.dtype == "string":
-        return None
-    if tensor.rank > 1 or tensor.size > 2 * MAX_RANK:
-        return None
-    try:
-        return tensor.value
-    except UnknownError:
-        return None

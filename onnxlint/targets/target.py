@@ -128,8 +128,7 @@ def _resolve(path: Path, wanted: str, given: Mapping[str, object]) -> Target:
         profile.options[f"memory:{name}"] = Option(
             help=budget.title, type="size", default=budget.size
         )
-    if not catalogue.is_built_in(path):  # The tests check those.
-        _check_sources(profile, merged, where)
+    _check_sources(profile, merged, where)
     _check_defaults(profile.options, given, where)
     values = option_values(profile.options, given)
     own = {name: value for name, value in given.items() if name in values}

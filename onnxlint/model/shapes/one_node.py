@@ -30,8 +30,7 @@ def infer_node(node: Node) -> Answer:
         if tensor is None:
             operands.append(None)
         elif tensor.dtype and tensor.container == "tensor":
-            value = _parameter_value(tensor) if tensor.constant or tensor.folds else None
-            operands.append((tensor.dtype, tensor.shape, value))
+            operands.append((tensor.dtype, tensor.shape, _parameter_value(tensor)))
         else:
             return ()
     attributes = tuple(map(onnx.AttributeProto.SerializeToString, node.proto.attribute[:]))
@@ -42,8 +41,8 @@ def infer_node(node: Node) -> Answer:
 
 
 def _parameter_value(tensor: Tensor) -> bytes | None:
-    """Return a fixed tensor's value if it is known, and could be a shape, a count or a scale."""
-    if not tensor.static or tensor.dtype == "string":
+    """Return a tensor's value if it is known, and could be a shape, a count or a scale."""
+    if not (tensor.fixed and tensor.static) or tensor.dtype == "string":
         return None
     if tensor.rank > 1 or tensor.size > 2 * MAX_RANK:
         return None

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from onnxlint.config.job import Job, Task
 from onnxlint.errors import OnnxlintError
@@ -56,15 +57,29 @@ class _Running(Struct):
 
     job: Job
     outcome: Outcome
+    seconds: float
     deadline: float
+    quiet: bool
     answered: int = 0
+    is_first_try: bool = True
+
+    def start(self, worker: Worker) -> None:
+        """Send the tasks that have no outcome yet."""
+        job = replace(self.job, tasks=self.job.tasks[self.answered :])
+        worker.send(lint_job, job, self.quiet, self.is_first_try, seconds=self.seconds)
 
     def receive(self, worker: Worker) -> None:
-        """Take the outcome of the next task. A crash or a timeout ends the remaining ones."""
+        """Take the outcome of the next task. A timeout or a second crash ends the others."""
         try:
             self.outcome.add(worker.receive(0))
             self.answered += 1
         except WorkerError as error:
+            if self.is_first_try and time.monotonic() < self.deadline:
+                # ONNX Runtime may be the cause. In a child of its own, it costs only its answer.
+                self.is_first_try = False
+                worker.close()
+                self.start(worker)
+                return
             message = f"linting it {error}"
             if isinstance(error, WorkerTimeoutError):
                 message += "; --timeout sets that limit"
@@ -93,8 +108,9 @@ def run_jobs(
             while waiting and idle:
                 (job, outcome), worker = waiting.popleft(), idle.pop()
                 limit = seconds or _time_limit(job)
-                worker.send(lint_job, job, len(jobs) > 1, seconds=limit)
-                busy[worker] = _Running(job, outcome, time.monotonic() + limit)
+                deadline = time.monotonic() + limit
+                busy[worker] = _Running(job, outcome, limit, deadline, quiet=len(jobs) > 1)
+                busy[worker].start(worker)
             done = len(jobs) - len(waiting) - len(busy)
             count = f"[{done}/{len(jobs)}] " if len(jobs) > 1 else ""
             oldest = next(iter(busy.values()))
@@ -110,7 +126,7 @@ def run_jobs(
     return outcomes
 
 
-def lint_job(job: Job, quiet: bool) -> Iterator[Outcome]:
+def lint_job(job: Job, quiet: bool, is_first_try: bool) -> Iterator[Outcome]:
     """Yield the outcome of each task, in a worker. Tasks with the same sizes share one reading."""
     if quiet:
         os.environ[progress.SILENCE] = "1"
@@ -121,6 +137,7 @@ def lint_job(job: Job, quiet: bool) -> Iterator[Outcome]:
     gc.disable()
     with interrupts_held():
         from onnxlint.model.model import read_model
+        from onnxlint.model.ort import session
         from onnxlint.pipeline import lint_model
 
     sizes = None
@@ -136,7 +153,8 @@ def lint_job(job: Job, quiet: bool) -> Iterator[Outcome]:
             outcome.input_names, outcome.dim_names = model.input_names, model.dim_names
             outcome.sample_names = model.sample_names
             with _recorded(outcome, job.path, f"{task.target.name}: "):
-                result = lint_model(model, task.target, task.settings)
+                with session.expendable(is_first_try):
+                    result = lint_model(model, task.target, task.settings)
                 escape_paths(result)
                 outcome.results, outcome.tasks = [result], [task]
         yield outcome

@@ -34,7 +34,7 @@ class _RegionModel(Model):
     """A few nodes, presented to a vendor as a model with the header of the one they come from.
 
     It differs from any other model in one way: ONNX Runtime's optimiser is never run on it. A few
-    nodes give the optimiser nothing to do, and it costs a child process for each trial.
+    nodes give the optimiser nothing to do, and it would cost a session for each trial.
     """
 
     @classmethod

@@ -1,7 +1,7 @@
 """Find the nodes for which ONNX Runtime has no CPU kernel.
 
-ONNX Runtime has to be started in a child process, so it is asked only about unusual nodes. It
-gets each as a model of its own, for which it creates a session and runs nothing.
+ONNX Runtime is slow to start, so it is asked only about unusual nodes. It gets each as a model of
+its own, for which it creates a session and runs nothing.
 """
 
 from collections.abc import Iterable, Sequence
@@ -52,7 +52,7 @@ def missing_kernels(model: Model, nodes: Iterable[Node]) -> list[tuple[list[Node
     if not groups:
         return []
     models = [alone(group[0], model) for group in groups.values()]
-    answers = session.run(_create_sessions, models, seconds=SECONDS)
+    answers = session.ask(_create_sessions, models, seconds=SECONDS)
     return [(group, why) for group, why in zip(groups.values(), answers, strict=True) if why]
 
 

@@ -10,7 +10,7 @@ from onnxlint.model.data_files import is_lfs_pointer
 from onnxlint.model.graph import Graph, Tensor
 from onnxlint.model.limits import MAX_RANK
 from onnxlint.model.model import Model
-from onnxlint.model.ort.session import RuntimeFailedError
+from onnxlint.model.ort.session import RuntimeFailedError, expendable
 from onnxlint.model.walk import all_tensors, copied
 from onnxlint.model.weights import extent
 
@@ -62,7 +62,8 @@ def _on_zeros(model: Model, disabled: tuple[str, ...]) -> Graph:
             raise RuntimeFailedError(f"ONNX Runtime's optimiser was not run: {error}") from None
         graph = replace(model.graph, folder=Path(folder))
         graph.resolved = model.graph.resolved
-        return optimise(graph, disabled, source)
+        with expendable(False):  # A process that died would leave the folder behind.
+            return optimise(graph, disabled, source)
 
 
 def _is_on_disk(tensor: Tensor) -> bool:

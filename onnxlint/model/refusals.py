@@ -77,7 +77,7 @@ def _load_conflict(model: Model) -> Conflict | None:
     is_standard = all(node.schema.since is not None for node in nodes)
     if is_standard and (source is model.faultless or not strict_error(source)):
         return None
-    error = session.run(_load, source.SerializeToString(), seconds=SECONDS)
+    error = session.ask(_load, source.SerializeToString(), seconds=SECONDS)
     if not _GRAPH_ERROR.search(error) or "external" in error.lower():
         return None
     if model.pinned and has_bodies and "ShapeInferenceError" in error:

@@ -42,7 +42,7 @@ _DATA_TYPES = dtypes.NUMPY_FLOATS | {"bool", "int8", "uint8"}
 
 
 class _Filled(Struct, frozen=True):
-    """An input that has one value throughout. Only the child process makes the array."""
+    """An input that has one value throughout. The array is made only for its trial."""
 
     name: str
     dtype: str
@@ -68,7 +68,7 @@ def refused_operands(model: Model, nodes: Iterable[Node]) -> list[tuple[Node, st
             elements_left -= cost
     if not trials:
         return []
-    answers = session.run(_run_all, list(trials.values()), seconds=SECONDS, memory=_MEMORY)
+    answers = session.ask(_run_all, list(trials.values()), seconds=SECONDS, memory=_MEMORY)
     refused = [(node, why) for node, why in zip(trials, answers, strict=True) if why]
     return sorted(refused, key=lambda entry: entry[0].index)
 

@@ -2,7 +2,7 @@
 
 Each such tensor carries the stamp of its file as its external-data checksum, so that any process
 which reads it later can tell whether the file is still the one that the graph came from. Only
-ONNX Runtime's child process may map a file, since one that is then cut short kills the process.
+a worker process may map a file, since one that is then cut short kills the process.
 """
 
 import contextlib

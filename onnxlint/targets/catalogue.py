@@ -34,7 +34,9 @@ def find(name: str, relative_to: Path = Path()) -> Path:
     if name.lower() not in targets:
         targets = targets | {alias: path for path in targets.values() for alias in aliases_of(path)}
     if name.lower() not in targets:
-        raise UsageError(f"{unknown_name('target', name, targets)} See `onnxlint targets`.")
+        problem = str(unknown_name("target", name, targets))
+        stop = "" if problem.endswith("?") else "."
+        raise UsageError(f"{problem}{stop} See `onnxlint targets`.")
     return targets[name.lower()]
 
 

@@ -252,7 +252,7 @@ def _answers_to(
 ) -> Iterator[tuple[bool, object]]:
     """Make a call. Each answer says whether it failed, and holds the value or the exception."""
     try:
-        with _capped(seconds, memory):
+        with capped(seconds, memory):
             value = function(*args)
             if isinstance(value, GeneratorType):
                 yield from ((False, item) for item in value)
@@ -267,12 +267,14 @@ def _answers_to(
 
 
 @contextlib.contextmanager
-def _capped(seconds: float, memory: int | None) -> Iterator[None]:
+def capped(seconds: float, memory: int | None) -> Iterator[None]:
+    """Limit a block in a worker. The worker dies if the block takes over `seconds`."""
     with contextlib.ExitStack() as stack:
         if sys.platform != "win32":
             signal.signal(signal.SIGALRM, signal.SIG_DFL)
-            signal.alarm(min(math.ceil(seconds) + 1, 2**30))  # Ends it even if the parent is gone.
-            stack.callback(signal.alarm, 0)
+            # The alarm ends the worker even if its parent is gone. An outer block's is put back.
+            outer = signal.alarm(min(math.ceil(seconds) + 1, 2**30))
+            stack.callback(signal.alarm, outer)
         if sys.platform == "linux" and memory is not None:
             import resource
 

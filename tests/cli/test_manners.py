@@ -210,3 +210,42 @@ def test_ctrl_c_while_a_worker_starts(project, side):
     # In a session of its own, the signal reaches only this command and its worker.
     done = project.lint("good.onnx", command=[sys.executable, "-c", script], start_new_session=True)
     assert (done.returncode, done.stdout, done.stderr) == (130, "", "")
+
+
+# The real command, but ONNX Runtime's optimiser goes wrong in the way that FAULT names.
+_FAULTY_OPTIMISER = """
+import os, sys, time
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+import onnxlint.cli, onnxlint.model.ort.optimise as module
+def compile(*_):
+    with open("calls", "a") as file:
+        print(os.getppid(), file=file)
+    os.write(2, b"native noise")
+    if os.environ["FAULT"] == "hang":
+        time.sleep(100)
+    if os.environ["FAULT"] == "memory":
+        raise MemoryError
+    os._exit(3)
+module._compile, module.SECONDS = compile, 0.5 if os.environ["FAULT"] == "hang" else 100
+sys.exit(onnxlint.cli.main())
+"""
+
+
+@pytest.mark.parametrize(
+    ("fault", "words", "calls"),
+    [("crash", "crashed", 2), ("hang", "took over", 2), ("memory", "ran out of memory", 1)],
+)
+def test_a_fault_in_onnx_runtime_costs_only_its_own_answer(
+    project, monkeypatch, fault, words, calls
+):
+    monkeypatch.setenv("FAULT", fault)
+    arguments = "good.onnx", "-t", "intel-igpu", "-t", "apple-ane", "--static", "--format", "json"
+    done = project.lint(*arguments, command=[sys.executable, "-c", _FAULTY_OPTIMISER])
+    report = json.loads(done.stdout)
+    assert [result["target"][:3] for result in report["results"]] == ["int", "app", "npu"]
+    assert not report["errors"] and not done.stderr
+    messages = [found["message"] for found in report["results"][1]["findings"]]
+    assert any(f"ONNX Runtime {words}" in message for message in messages)
+    # The worker asks first. Only if that kills it is the question put to a child.
+    parents = (project.folder / "calls").read_text().split()
+    assert len(parents) == len(set(parents)) == calls

@@ -56,7 +56,7 @@ def at_known_versions(ask: Callable[[bytes], T], data: bytes) -> T:
     """Ask ONNX Runtime about a model, relabelled with older versions if it does not know its own.
 
     Most ops have only gained types since then. Where the model needs more, this raises
-    RuntimeTooOldError. Call it only in the child process.
+    RuntimeTooOldError. Call it only inside `session.run` or `session.ask`.
     """
     why = None
     while True:

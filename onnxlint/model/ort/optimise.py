@@ -55,7 +55,7 @@ def optimise(
     cache = {} if cache is None else cache
     data = model.SerializeToString()
     if (data, disabled) not in cache:
-        cache[data, disabled] = session.run(
+        cache[data, disabled] = session.ask(
             _compile, data, graph.folder, disabled, seconds=SECONDS, memory=memory
         )
     compiled = cache[data, disabled]
@@ -189,7 +189,7 @@ def _types_before(model: onnx.ModelProto, graph: Graph) -> Iterable[onnx.ValueIn
     stored = {info.name: info for info in probe.graph.value_info}
     inner = (t.name for node in graph.nodes for t in node.outputs if not t.is_output)
     probe.graph.output.extend(stored.get(name, onnx.ValueInfoProto(name=name)) for name in inner)
-    typed = session.run(_compile, probe.SerializeToString(), graph.folder, None, seconds=SECONDS)
+    typed = session.ask(_compile, probe.SerializeToString(), graph.folder, None, seconds=SECONDS)
     return onnx.load_model_from_string(typed).graph.output
 
 
@@ -221,7 +221,7 @@ def _with_shapes(model: onnx.ModelProto, before: Iterable[onnx.ValueInfoProto]) 
 
 
 def _compile(model: bytes, folder: Path, disabled: tuple[str, ...] | None) -> bytes:
-    """Optimise a model in the child process. If `disabled` is None, only load and write it."""
+    """Optimise a model, inside `session.ask`. If `disabled` is None, only load and write it."""
     ort = session.onnxruntime()
     levels = ort.GraphOptimizationLevel
 

@@ -1,4 +1,4 @@
-"""Call ONNX Runtime in a child process, since it can refuse a model, crash, or never return."""
+"""Call ONNX Runtime only in a worker, since it can refuse a model, crash, or never return."""
 
 import contextlib
 import os
@@ -6,12 +6,13 @@ import re
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from pathlib import Path
 from queue import LifoQueue
 from typing import Any, TypeVar
 
 from onnxlint.model.ort.installed import RuntimeTooOldError, too_old
-from onnxlint.util.worker import Worker, WorkerError, cores
+from onnxlint.util.worker import Worker, WorkerError, capped, cores
 
 T = TypeVar("T")
 IR_VERSION = 10
@@ -19,6 +20,7 @@ IR_VERSION = 10
 OLDEST_OPSET = 7
 """The oldest opset that ONNX Runtime runs. Before it, ops did not broadcast."""
 _PLAIN_ERRORS = (RuntimeError, RuntimeTooOldError)
+_is_expendable = ContextVar("is_expendable", default=False)
 
 
 class _Pool:
@@ -77,13 +79,50 @@ def run(function: Callable[..., T], *args: object, seconds: float, memory: int |
     return answer
 
 
-def _guarded(function: Callable[..., T], args: tuple[object, ...]) -> T:
-    """Call a function in the child, and turn ONNX Runtime's errors into RuntimeFailedError."""
-    if not os.environ.get("ONNXLINT_DEBUG"):  # A crash is reported in onnxlint's own words.
-        with Path(os.devnull).open("wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
+def ask(function: Callable[..., T], *args: object, seconds: float, memory: int | None = None) -> T:
+    """Do as `run` does, for a question about a graph that is not expected to reach its limits.
+
+    A process that is expendable answers it itself, which saves starting a child.
+    """
+    if not _is_expendable.get():
+        return run(function, *args, seconds=seconds, memory=memory)
     try:
-        return function(*args)
+        with capped(seconds, memory):
+            return _guarded(function, args)
+    except MemoryError:
+        raise RuntimeFailedError("ONNX Runtime ran out of memory") from None
+
+
+@contextlib.contextmanager
+def expendable(is_expendable: bool) -> Iterator[None]:
+    """Say whether this process may die in the block, because its parent would repeat the work."""
+    # On Windows, no alarm could end a call that hangs.
+    token = _is_expendable.set(is_expendable and sys.platform != "win32")
+    try:
+        yield
+    finally:
+        _is_expendable.reset(token)
+
+
+@contextlib.contextmanager
+def _stderr_dropped() -> Iterator[None]:
+    """Drop what native code prints, since a crash is reported in onnxlint's own words."""
+    if os.environ.get("ONNXLINT_DEBUG") or sys.stderr is None:
+        yield
+        return
+    with os.fdopen(os.dup(2), "wb") as stderr, Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(stderr.fileno(), 2)
+
+
+def _guarded(function: Callable[..., T], args: tuple[object, ...]) -> T:
+    """Call a function here, and turn ONNX Runtime's errors into RuntimeFailedError."""
+    try:
+        with _stderr_dropped():
+            return function(*args)
     except Exception as error:
         if why := too_old(error):
             raise UnknownOpsetError(why) from None
@@ -109,7 +148,7 @@ def explain(error: Exception) -> str:
 
 
 def onnxruntime() -> Any:
-    """Import and return ONNX Runtime, with its telemetry off. Call this only inside `run`."""
+    """Import and return ONNX Runtime, with telemetry off. Call it only in `run` or `ask`."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is on by default, and read at import.
     import onnxruntime
 

@@ -1,7 +1,7 @@
 """Evaluate the small ops that exporters use to compute shapes.
 
-ONNX Runtime would need a child process for this, and onnx.reference is a further import for
-every lint. These few ops are one NumPy call each.
+ONNX Runtime or onnx.reference would be a further import for every lint. These few ops are one
+NumPy call each.
 """
 
 import functools

@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
+from msgspec import Struct
+
 from onnxlint.model.graph import Node, Tensor
 from onnxlint.model.op_sets import MOVES, RESHAPES
 
@@ -149,8 +151,7 @@ def _is_depthwise(convolution: Node) -> bool:
     return groups > 1 and len(shape) > 1 and shape[1] == groups
 
 
-@dataclass(frozen=True)
-class Fusions:
+class Fusions(Struct, frozen=True):
     """The ops that a toolchain runs as part of the layer before them."""
 
     free: frozenset[str] = VIEWS

@@ -25,7 +25,7 @@ ON_READING = {
 """What `fix` changes as it reads a model. The rewrites rely on these, so they are always on."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Rewrite:
     """What the two kinds of rewrite have in common."""
 
@@ -62,7 +62,7 @@ class Rewrite:
         return getattr(module, self.name.replace("-", "_") + suffix)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class NodeRewrite(Rewrite):
     """A rewrite that states equivalents of one node. `trial` asks the target whether they help."""
 
@@ -80,7 +80,7 @@ class NodeRewrite(Rewrite):
         return cast("Callable[[Node], Iterator[Form]]", self._load())
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ModelRewrite(Rewrite):
     """A rewrite that looks at the whole model, and makes one `Edit` of it."""
 

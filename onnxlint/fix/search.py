@@ -58,6 +58,7 @@ class Search:
         self._signatures: dict[Node, Hashable] = {}
         self._well_formed: dict[Hashable, bool] = {}
         self._surroundings: dict[Node, Hashable] = {}
+        self._nodes_to_try: dict[str, list[Node]] = {}
         self._unsafe: list[Cure] = []
         self._trial, self._fault_trial = Trial(context), FaultTrial(context)
 
@@ -199,10 +200,14 @@ class Search:
         """Return the nodes to try, last first, so that a chain is matched before its parts."""
         if rewrite.for_faults:
             return []
+        if rewrite.name in self._nodes_to_try:
+            return self._nodes_to_try[rewrite.name]
         nodes = [node for op in rewrite.ops for node in self._candidates_by_kind.get(op, ())]
         if rewrite.sees_neighbours:  # The target may object only to a node one or two steps before.
             nodes += [node for node in self._near_readers if node.kind in rewrite.ops]
-        return sorted(dict.fromkeys(nodes), key=lambda node: -node.index)
+        nodes = sorted(dict.fromkeys(nodes), key=lambda node: -node.index)
+        self._nodes_to_try[rewrite.name] = nodes
+        return nodes
 
     def _best_cure(self, rewrite: NodeRewrite, node: Node) -> Cure | None:
         """Return the first of the node's equivalents that cures the most, if any cures."""

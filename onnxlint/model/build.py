@@ -47,6 +47,22 @@ def twin_of(graph: Graph) -> Graph:
     return _twin(graph, {None: None})
 
 
+def retyped_twin_of(graph: Graph, model: onnx.ModelProto) -> Graph:
+    """Build the graph of `model`, which differs from that of `graph` only in its tensors' types.
+
+    `graph` must not be a resolved copy.
+    """
+    if any(node.bodies for node in graph.nodes):  # Their protobuf holds types too.
+        return build_graph(model, graph.folder, graph.resolver)
+    twin, types = twin_of(graph), _declared_types(model.graph)
+    twin.model = model
+    for name, tensor in twin.tensors.items():
+        if not tensor.constant:
+            facts = _facts_of(types.get(name))
+            tensor.dtype, tensor.shape, tensor.static, tensor.container = facts
+    return twin
+
+
 def _twin(graph: Graph, twins: dict[Tensor | Node | None, Any]) -> Graph:
     """Copy a graph or a body. `twins` has the copy of each tensor and node so far."""
     twin = twins.__getitem__
@@ -97,6 +113,14 @@ def type_facts(proto: onnx.TypeProto) -> TypeFacts:
     return TypeFacts(dtypes.NAMES.get(tensor.elem_type), shape, is_static(shape), kind)
 
 
+def _declared_types(graph: onnx.GraphProto) -> dict[str, onnx.TypeProto]:
+    return {info.name: info.type for info in (*graph.value_info, *graph.output, *graph.input)}
+
+
+def _facts_of(proto: onnx.TypeProto | None) -> TypeFacts:
+    return TypeFacts() if proto is None else _facts_of_bytes(proto.SerializeToString())
+
+
 @lru_cache(maxsize=2**12)
 def _facts_of_bytes(data: bytes) -> TypeFacts:
     """Read a serialised type. Types repeat, and writing one is cheaper than reading it."""
@@ -135,7 +159,7 @@ class _Builder:
         self, proto: onnx.GraphProto, outer: ChainMap[str, Tensor], captured: dict[Tensor, None]
     ) -> Graph:
         """Build the top graph or a body. What it takes from `outer` is added to `captured`."""
-        types = {info.name: info.type for info in (*proto.value_info, *proto.output, *proto.input)}
+        types = _declared_types(proto)
         scope = _Scope(outer, captured)
         tensors = scope.own
         for stored in proto.initializer:
@@ -211,9 +235,7 @@ class _Builder:
         return node
 
     def variable(self, name: str, proto: onnx.TypeProto | None) -> Tensor:
-        if proto is None:
-            return Tensor(name)
-        return Tensor(name, *_facts_of_bytes(proto.SerializeToString()))
+        return Tensor(name, *_facts_of(proto))
 
     def stored(self, name: str, proto: onnx.TensorProto) -> Tensor:
         dtype, dims = _declared(name, proto.data_type, tuple(proto.dims[:]))
@@ -228,6 +250,10 @@ class _Builder:
             return self.stored(name, attribute.t)
         if attribute.name == "sparse_value":
             return self.sparse(name, attribute.sparse_tensor)
+        if attribute.name == "value_ints":  # ONNX Runtime puts these in `int64_data` too.
+            values = attribute.ints[:]
+            tensor = onnx.helper.make_tensor("", onnx.TensorProto.INT64, [len(values)], values)
+            return self.stored(name, tensor)
         dtype = _LITERALS.get(attribute.name.removeprefix("value_").removesuffix("s"), object)
         value = np.array(onnx.helper.get_attribute_value(attribute), dtype)
         return self.stored(name, onnx.numpy_helper.from_array(value))

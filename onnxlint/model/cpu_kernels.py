@@ -31,6 +31,16 @@ FLOAT_OPS = (INTEGER_OPS - {"Equal"}) | {
     "Sigmoid", "Sin", "Softmax", "Softplus", "Sqrt", "Tanh", "TopK",
 }  # fmt: skip
 """Common ops that have a kernel for float32 at every opset."""
+POSITION_OPS = frozenset(
+    {"Abs", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Max", "Min", "Neg"}
+)
+"""What transformers do with positions. These have a kernel for int64 from opset 12."""
+BOOL_OPS = frozenset({
+    "And", "Cast", "Concat", "Expand", "Flatten", "Gather", "Identity", "Not", "Or", "Reshape",
+    "Shape", "Slice", "Squeeze", "Transpose", "Unsqueeze",
+})  # fmt: skip
+"""What transformers do with masks. These have a kernel for bool from opset 12."""
+_KNOWN_OPS = FLOAT_OPS | INTEGER_OPS | POSITION_OPS | BOOL_OPS
 _USUAL_WORDS = {
     "auto_pad": {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"},
     "coordinate_transformation_mode": {
@@ -58,7 +68,7 @@ def missing_kernels(model: Model, nodes: Iterable[Node]) -> list[tuple[list[Node
 
 def is_usual(node: Node) -> bool:
     """Tell whether a node is sure to have a CPU kernel, so that ONNX Runtime need not be asked."""
-    if node.opset < session.OLDEST_OPSET or node.kind not in FLOAT_OPS | INTEGER_OPS:
+    if node.opset < session.OLDEST_OPSET or node.kind not in _KNOWN_OPS:
         return False
     if not node.inputs:
         return False
@@ -74,7 +84,10 @@ def is_usual(node: Node) -> bool:
         return False
     if data.dtype in _USUAL_FLOATS:
         return node.op in FLOAT_OPS
-    return data.dtype == "int64" and node.op in INTEGER_OPS and node.opset >= 11
+    if data.dtype == "int64" and node.op in INTEGER_OPS:
+        return node.opset >= 11
+    ops = {"int64": POSITION_OPS, "bool": BOOL_OPS}.get(data.dtype or "", ())
+    return node.op in ops and node.opset >= 12
 
 
 def _can_be_asked_about(node: Node) -> bool:

@@ -56,7 +56,8 @@ def is_surely_finite(tensor: Tensor) -> bool:
 
 @lru_cache(maxsize=2**13)
 def _has_finite_squares(reference: bytes, folder: Path) -> bool:
-    blocks = weights.blocks(onnx.TensorProto.FromString(reference), folder, _BLOCK_ELEMENTS)
+    # Each block is passed over only once, so it need not fit the processor's cache.
+    blocks = weights.blocks(onnx.TensorProto.FromString(reference), folder, 4 * _BLOCK_ELEMENTS)
     with np.errstate(all="ignore"):
         return math.isfinite(sum(float(block @ block) for block in blocks))
 

@@ -36,7 +36,7 @@ class _RuntimeFailure(Struct, frozen=True):
     message: str
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Model:
     """A model's graph, with what was learnt about its file while reading it."""
 
@@ -198,7 +198,7 @@ class Model:
             pinned = copied(self.source)
             pin(pinned, shapes, {})
             inference = infer(pinned)
-            graph = folded_graph_of(inference.proto, self.graph.folder)
+            graph = folded_graph_of(inference.proto, self.graph)
             return replace(self, graph=graph, source=inference.source)
 
         return self.once(("folded", *shapes.items()), compute)

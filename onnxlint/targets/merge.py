@@ -87,11 +87,13 @@ def _apply(merged: Document, delta: Document) -> None:
 
 
 def update(merged: Document, delta: Document) -> None:
-    """Merge tables key by key, and replace anything else, including a limit's `where`."""
+    """Merge tables key by key, and replace anything else, including a limit's `where`.
+
+    The tables inside `merged` may be those of a file, so each is copied before it is changed.
+    """
     for key, value in delta.items():
-        if isinstance(value, dict) and key != "where":
-            if not isinstance(merged.get(key), dict):
-                merged[key] = {}
+        if isinstance(value, dict) and key != "where" and isinstance(merged.get(key), dict):
+            merged[key] = dict(merged[key])
             update(merged[key], value)
         else:
             merged[key] = value

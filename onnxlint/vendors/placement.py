@@ -14,7 +14,7 @@ Partition = Callable[[Set[Node]], list[list[Node]]]
 """Makes the subgraphs, each in running order, given the nodes that the accelerator refuses."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Placement:
     """A vendor's verdict on each node, from which the subgraphs and all counts follow."""
 

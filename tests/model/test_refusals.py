@@ -174,6 +174,8 @@ def _registry():
     [
         (cpu_kernels.FLOAT_OPS, "float", session.OLDEST_OPSET),
         (cpu_kernels.INTEGER_OPS, "int64", 11),
+        (cpu_kernels.POSITION_OPS, "int64", 12),
+        (cpu_kernels.BOOL_OPS, "bool", 12),
     ],
 )
 def test_the_usual_ops_are_in_the_kernel_registry(ops, dtype, oldest):
@@ -196,6 +198,20 @@ def test_the_usual_ops_are_in_the_kernel_registry(ops, dtype, oldest):
 @pytest.mark.parametrize(("dtype", "usual"), [("float", True), ("double", False), ("int8", False)])
 def test_which_nodes_are_asked_about(dtype, usual):
     (node,) = read(f"g ({dtype}[2] x) => (y) {{ y = Relu (x) }}").graph.nodes
+    assert cpu_kernels.is_usual(node) is usual
+
+
+@pytest.mark.parametrize(
+    ("dtype", "call", "opset", "usual"),
+    [
+        ("int64", "Min (x, x)", 12, True),
+        ("int64", "Min (x, x)", 11, False),
+        ("bool", "And (x, x)", 12, True),
+        ("bool", "Where (x, x, x)", 17, False),
+    ],
+)
+def test_which_positions_and_masks_are_asked_about(dtype, call, opset, usual):
+    (node,) = read(f"g ({dtype}[2] x) => (y) {{ y = {call} }}", opset=opset).graph.nodes
     assert cpu_kernels.is_usual(node) is usual
 
 

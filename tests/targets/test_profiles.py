@@ -1,3 +1,5 @@
+import copy
+
 import pytest
 
 from onnxlint.errors import UsageError
@@ -28,6 +30,19 @@ def test_releases_are_deltas_and_the_newest_is_the_default(tmp_path):
     assert not load_target(f"{path}@1.0").profile.ops["MaxPool"].supported
     with pytest.raises(UsageError, match=r"no release '3'; it has 1\.0, 2\.0 and 10\.0"):
         load_target(f"{path}@3")
+
+
+def test_one_release_leaves_no_trace_in_the_next_one_that_is_loaded():
+    before = copy.deepcopy(catalogue.lineage(catalogue.find("apple-ane")))
+    for release in load_target("apple-ane").releases:
+        load_target(f"apple-ane@{release}", {"ModelFormat": "MLProgram"})
+    assert catalogue.lineage(catalogue.find("apple-ane")) == before
+
+
+@pytest.mark.parametrize(("name", "stop"), [("apple-ame", r"'\?"), ("zzzz", r"\w\.")])
+def test_an_unknown_target_is_told_in_whole_sentences(name, stop):
+    with pytest.raises(UsageError, match=f"{stop} See `onnxlint targets`"):
+        load_target(name)
 
 
 def test_a_release_caps_the_confidence_of_its_sources(tmp_path):

@@ -122,9 +122,6 @@ def _restore_int64_fields(written: onnx.ModelProto, graph: Graph) -> None:
     """
     inputs = (tensor for node in graph.walk() for tensor in node.inputs if tensor.dtype == "int64")
     names = {tensor.name for tensor in inputs if tensor.stored and tensor.stored[0].int64_data}
-    for node in all_nodes(graph.model.graph.node):
-        if node.op_type == "Constant" and node.attribute[0].ints:
-            names.update(node.output)
     if not names:
         return
     for tensor in all_tensors(written):
@@ -204,16 +201,17 @@ def _inferred_differently(node: Node) -> bool:
 def _with_shapes(model: onnx.ModelProto, before: Iterable[onnx.ValueInfoProto]) -> onnx.ModelProto:
     """Give each tensor the type that it had before the optimiser, and then infer again."""
     graph, opset = model.graph, opsets_of(model).get("", 0)
-    missing = {name for node in graph.node for name in node.output[:]}
+    nodes = graph.node[:]
+    missing = {name for node in nodes for name in node.output[:]}
     missing.difference_update(info.name for info in (*graph.value_info, *graph.output))
     graph.value_info.extend(info for info in before if info.name in missing)
     hidden = {
         index: node.op_type
-        for index, node in enumerate(graph.node)
+        for index, node in enumerate(nodes)
         if not node.domain and schema_of("", node.op_type, opset).lacks_inference
     }
     for index in hidden:  # Under another name, onnx knows as little of them as ONNX Runtime does.
-        graph.node[index].op_type = "Opaque"
+        nodes[index].op_type = "Opaque"
     inferred = infer(model).proto
     for index, op in hidden.items():
         inferred.graph.node[index].op_type = op

@@ -1,7 +1,10 @@
 """Trace the nodes of an optimised graph to those of the user's file."""
 
+from operator import attrgetter
+
 from onnxlint.model.graph import Graph, Node, Tensor
 
+_INDEX = attrgetter("index")
 _MOST_SOURCES = 32
 """No fusion has so many. The nodes that the optimiser adds share a list, so it needs a bound."""
 
@@ -25,18 +28,18 @@ class _Tracer:
         """Trace a graph or a body. Nodes that lead nowhere else get `around`, its holder."""
         found = {node: self.sources(node) for node in graph.nodes}
         for node in reversed(graph.nodes):
-            # What the optimiser added, such as a Reshape before a Gemm, belongs to its consumer.
-            inherited = (found[reader] for reader in node.consumers if found[reader])
-            sources = found[node] or next(inherited, around)
-            found[node] = sources
-            if not sources:
+            if not found[node]:
+                # What the optimiser added, such as a Reshape before a Gemm, is its consumer's.
+                inherited = (found[reader] for reader in node.consumers if found[reader])
+                found[node] = next(inherited, around)
+            if not (sources := found[node]):
                 continue
             closest = self.named.get(node.proto.name)
             if closest:
                 node.name = closest.name
             else:
                 closest = next((source for source in sources if source.op == node.op), sources[0])
-            origins = (closest.name, *(source.name for source in sources if source is not closest))
+            origins = (closest.name, *[source.name for source in sources if source is not closest])
             node.origins = () if origins == (node.name,) else origins
             for body in node.bodies.values():
                 self.trace(body, [closest])
@@ -52,7 +55,8 @@ class _Tracer:
                 self.claimed.add(source)
                 sources.append(source)
                 pending += [tensor for tensor in source.inputs if self.vanished(tensor, source)]
-        return sorted(sources, key=lambda source: source.index)[:_MOST_SOURCES]
+        sources.sort(key=_INDEX)
+        return sources[:_MOST_SOURCES]
 
     def vanished(self, tensor: Tensor, consumer: Node) -> bool:
         """Tell whether a tensor was fused away. Folded shape arithmetic has another type."""

@@ -91,7 +91,7 @@ _STAND_INS = {
     ("", "LayerNormalization"): _IDENTITY,  # ONNX Runtime has it before opset 17.
     ("", "GroupNormalization"): _IDENTITY,  # onnx infers that of opset 21 only from 1.24 on.
 }
-_OPS_WITH_STAND_INS = {op for _, op in _STAND_INS}
+OPS_WITH_STAND_INS = {op for _, op in _STAND_INS}
 
 
 def infer_with_contrib(model: onnx.ModelProto, *, strict: bool) -> onnx.ModelProto:
@@ -121,7 +121,7 @@ def _opset_of(model: onnx.ModelProto) -> int:
 
 def _stand_in(node: onnx.NodeProto, opset: int) -> _StandIn | None:
     """Return the stand-in that can replace a node in its model, if there is one."""
-    if node.op_type not in _OPS_WITH_STAND_INS:  # This is the quickest test for most nodes.
+    if node.op_type not in OPS_WITH_STAND_INS:  # This is the quickest test for most nodes.
         return None
     stand_in = _STAND_INS.get((node.domain, node.op_type))
     if stand_in is None or len(node.input) <= max(stand_in.inputs):

@@ -10,11 +10,11 @@ from msgspec import Struct, field
 from onnxlint.errors import ModelError
 from onnxlint.model.build import TypeFacts, type_facts
 from onnxlint.model.graph import Shape
-from onnxlint.model.shapes.contrib import infer_with_contrib, needs_stand_ins
+from onnxlint.model.shapes.contrib import OPS_WITH_STAND_INS, infer_with_contrib, needs_stand_ins
 from onnxlint.model.shapes.pin import forget_shapes
 from onnxlint.model.shapes.segments import ONNX_ERRORS
 from onnxlint.model.shapes.sparse import infer_as_dense
-from onnxlint.model.walk import bodies, copied, declarations
+from onnxlint.model.walk import HOLDERS, bodies, copied, declarations
 
 EXACT_INFERENCE = frozenset({
     "Add", "And", "AveragePool", "Concat", "Conv", "DepthToSpace", "Div", "Equal", "Expand",
@@ -23,6 +23,7 @@ EXACT_INFERENCE = frozenset({
     "Where",
 })  # fmt: skip
 """If inference fails on one of these, no runtime can run it. On STFT, say, onnx is too strict."""
+_SPECIAL_OPS = HOLDERS | OPS_WITH_STAND_INS
 
 
 class StaleShape(Struct, frozen=True):
@@ -71,6 +72,8 @@ def _is_plain(model: onnx.ModelProto) -> bool:
     """Tell whether onnx can take a model as it is, without anything that `_run` does for it."""
     if model.ir_version < 4 or model.graph.sparse_initializer:
         return False
+    if not any(node.domain or node.op_type in _SPECIAL_OPS for node in model.graph.node):
+        return True  # This one pass settles it for most models.
     return not any(map(bodies, model.graph.node)) and not needs_stand_ins(model)
 
 

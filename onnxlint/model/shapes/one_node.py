@@ -14,6 +14,7 @@ from onnxlint.model import dtypes
 from onnxlint.model.build import TypeFacts, type_facts
 from onnxlint.model.graph import Node, Shape, Tensor
 from onnxlint.model.limits import MAX_RANK, SMALL_BYTES
+from onnxlint.model.op_sets import SIZE_OPERANDS
 from onnxlint.model.schemas import schema_of
 from onnxlint.model.shapes.infer import EXACT_INFERENCE, explain
 
@@ -26,11 +27,14 @@ _Operand = tuple[str, Shape | None, bytes | None]
 def infer_node(node: Node) -> Answer:
     """Infer the outputs of a node whose op ONNX defines."""
     operands: list[_Operand | None] = []
+    # Of the common ops, few need values. Any other may be newer than the table of those.
+    reads_values = node.op in SIZE_OPERANDS or node.op not in EXACT_INFERENCE
     for tensor in node.operands:
         if tensor is None:
             operands.append(None)
         elif tensor.dtype and tensor.container == "tensor":
-            operands.append((tensor.dtype, tensor.shape, _parameter_value(tensor)))
+            value = _parameter_value(tensor) if reads_values else None
+            operands.append((tensor.dtype, tensor.shape, value))
         else:
             return ()
     attributes = tuple(map(onnx.AttributeProto.SerializeToString, node.proto.attribute[:]))

@@ -8,26 +8,12 @@ from pathlib import Path
 
 import onnx
 
-from onnxlint.model.build import build_graph, twin_of
+from onnxlint.model.build import build_graph, retyped_twin_of, twin_of
 from onnxlint.model.graph import Graph, Node, Tensor
-from onnxlint.model.op_sets import RANDOM_OPS, REDUCTIONS, SHAPE_READERS
+from onnxlint.model.op_sets import RANDOM_OPS, SHAPE_READERS, SIZE_OPERANDS
 from onnxlint.model.shapes.infer import infer
 from onnxlint.model.shapes.resolve import may_change, resolve_in_place
 from onnxlint.model.walk import copied, declarations
-
-_SIZE_OPERANDS = {
-    "AffineGrid": (1,), "BlackmanWindow": (0,), "CenterCropPad": (1,), "Col2Im": (1, 2),
-    "Compress": (1,), "ConstantOfShape": (0,), "DFT": (1, 2), "Expand": (1,),
-    "HammingWindow": (0,), "HannWindow": (0,), "ImageDecoder": (0,), "MaxUnpool": (2,),
-    "MelWeightMatrix": (0, 1), "NonMaxSuppression": (0, 1, 2, 3, 4), "NonZero": (0,),
-    "OneHot": (1,), "Pad": (1, 3), "Range": (0, 1, 2), "Reshape": (1,), "Resize": (1, 2, 3),
-    "STFT": (1, 3), "SequenceAt": (1,), "SequenceErase": (1,), "SequenceInsert": (2,),
-    "Slice": (1, 2, 3, 4), "Split": (1,), "SplitToSequence": (1,), "Squeeze": (1,),
-    "StringNormalizer": (0,), "StringSplit": (0,), "Tile": (1,), "TopK": (1,), "Unique": (0,),
-    "Unsqueeze": (1,), "Upsample": (1,), "If": (0,),
-    **dict.fromkeys(REDUCTIONS, (1,)),
-}  # fmt: skip
-"""By op, the operands whose values decide the size of its outputs."""
 
 
 def graph_of(model: onnx.ModelProto, folder: Path) -> Graph:
@@ -35,14 +21,17 @@ def graph_of(model: onnx.ModelProto, folder: Path) -> Graph:
     return build_graph(model, folder, _resolved)
 
 
-def folded_graph_of(model: onnx.ModelProto, folder: Path) -> Graph:
-    """Build the resolved graph that is left once the constants of a model are folded."""
-    graph = graph_of(model, folder)
+def folded_graph_of(model: onnx.ModelProto, original: Graph) -> Graph:
+    """Build the resolved graph that is left once the constants of a model are folded.
+
+    The model is that of `original`, with other shapes.
+    """
+    graph = retyped_twin_of(original, model)
     return _fold_in_place(resolve_in_place(without_traced_sizes(graph) or graph))
 
 
 def folded_twin_of(original: Graph) -> Graph:
-    """Do as `folded_graph_of` does, for a graph that is built already."""
+    """Do as `folded_graph_of` does, without a change of shapes."""
     graph = twin_of(original.resolved)
     graph.resolved = graph
     return _fold_in_place(graph)
@@ -149,7 +138,7 @@ class _Dependence:
                 return True
         if node.kind == "Loop":
             return not self.has_fixed_count(node)
-        deciding = _SIZE_OPERANDS.get(node.op)
+        deciding = SIZE_OPERANDS.get(node.op)
         return deciding is not None and not self.values.isdisjoint(map(node.operand, deciding))
 
     def has_fixed_count(self, loop: Node) -> bool:

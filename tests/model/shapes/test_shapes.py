@@ -37,6 +37,25 @@ def test_pinned_and_folded():
     assert graph.nodes[0].inputs[1].constant
 
 
+def test_a_pinned_copy_leaves_the_model_dynamic():
+    model = read(TWO_INPUTS)
+    for size in (2, 3):
+        graph = model.pinned_and_folded({"a": (size, 5)}).graph
+        assert [tensor.shape for tensor in graph.tensors.values()] == [(size, 5)] * 3
+        assert graph.model.graph.input[0].type.tensor_type.shape.dim[0].dim_value == size
+    assert [tensor.shape for tensor in model.graph.tensors.values()] == [("N", "L")] * 3
+
+
+def test_a_pinned_copy_has_its_sizes_in_bodies_too():
+    text = """g (float[N] x, bool c) => (float[] y) {
+        y = If (c) <then_branch = a () => (float[] r) { r = Relu (x) },
+                    else_branch = b () => (float[] n) { n = Neg (x) }>
+    }"""
+    (node,) = read(text).pinned_and_folded({"x": (4,)}).graph.nodes
+    (inner,) = node.attributes["then_branch"].output
+    assert inner.type.tensor_type.shape.dim[0].dim_value == 4
+
+
 def test_pinning_one_input_pins_its_names_in_the_others():
     assert output_shape(read(TWO_INPUTS, shapes={"a": (2, 5)}).graph) == (2, 5)
 

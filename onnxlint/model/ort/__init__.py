@@ -1,1 +1,1 @@
-"""Ask ONNX Runtime, in a child process, to optimise a model or to run it."""
+"""Ask ONNX Runtime, in a worker process, to optimise a model or to run it."""

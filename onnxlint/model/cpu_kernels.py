@@ -40,6 +40,11 @@ BOOL_OPS = frozenset({
     "Shape", "Slice", "Squeeze", "Transpose", "Unsqueeze",
 })  # fmt: skip
 """What transformers do with masks. These have a kernel for bool from opset 12."""
+_USUAL_FROM_OPSET = (
+    ("int64", INTEGER_OPS, 11),
+    ("int64", POSITION_OPS, 12),
+    ("bool", BOOL_OPS, 12),
+)
 _KNOWN_OPS = FLOAT_OPS | INTEGER_OPS | POSITION_OPS | BOOL_OPS
 _USUAL_WORDS = {
     "auto_pad": {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"},
@@ -84,10 +89,10 @@ def is_usual(node: Node) -> bool:
         return False
     if data.dtype in _USUAL_FLOATS:
         return node.op in FLOAT_OPS
-    if data.dtype == "int64" and node.op in INTEGER_OPS:
-        return node.opset >= 11
-    ops = {"int64": POSITION_OPS, "bool": BOOL_OPS}.get(data.dtype or "", ())
-    return node.op in ops and node.opset >= 12
+    return any(
+        data.dtype == dtype and node.op in ops and node.opset >= oldest
+        for dtype, ops, oldest in _USUAL_FROM_OPSET
+    )
 
 
 def _can_be_asked_about(node: Node) -> bool:

@@ -195,22 +195,19 @@ def test_the_usual_ops_are_in_the_kernel_registry(ops, dtype, oldest):
     assert not lacking
 
 
-@pytest.mark.parametrize(("dtype", "usual"), [("float", True), ("double", False), ("int8", False)])
-def test_which_nodes_are_asked_about(dtype, usual):
-    (node,) = read(f"g ({dtype}[2] x) => (y) {{ y = Relu (x) }}").graph.nodes
-    assert cpu_kernels.is_usual(node) is usual
-
-
 @pytest.mark.parametrize(
     ("dtype", "call", "opset", "usual"),
     [
+        ("float", "Relu (x)", 17, True),
+        ("double", "Relu (x)", 17, False),
+        ("int8", "Relu (x)", 17, False),
         ("int64", "Min (x, x)", 12, True),
         ("int64", "Min (x, x)", 11, False),
         ("bool", "And (x, x)", 12, True),
         ("bool", "Where (x, x, x)", 17, False),
     ],
 )
-def test_which_positions_and_masks_are_asked_about(dtype, call, opset, usual):
+def test_which_nodes_are_asked_about(dtype, call, opset, usual):
     (node,) = read(f"g ({dtype}[2] x) => (y) {{ y = {call} }}", opset=opset).graph.nodes
     assert cpu_kernels.is_usual(node) is usual
 

@@ -1,11 +1,10 @@
-import copy
-
 import pytest
 
 from onnxlint.errors import UsageError
 from onnxlint.rules import rule_files
 from onnxlint.targets import catalogue
 from onnxlint.targets.target import load_target, load_targets
+from onnxlint.util import strict_toml
 from tests.support import lint, messages, profile
 
 RELEASES = """
@@ -33,10 +32,10 @@ def test_releases_are_deltas_and_the_newest_is_the_default(tmp_path):
 
 
 def test_one_release_leaves_no_trace_in_the_next_one_that_is_loaded():
-    before = copy.deepcopy(catalogue.lineage(catalogue.find("apple-ane")))
     for release in load_target("apple-ane").releases:
         load_target(f"apple-ane@{release}", {"ModelFormat": "MLProgram"})
-    assert catalogue.lineage(catalogue.find("apple-ane")) == before
+    kept = catalogue.ancestry(catalogue.find("apple-ane"))
+    assert kept == {path: strict_toml.read(path) for path in kept}
 
 
 @pytest.mark.parametrize(("name", "stop"), [("apple-ame", r"'\?"), ("zzzz", r"\w\.")])

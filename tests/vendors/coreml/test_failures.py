@@ -40,9 +40,10 @@ def test_the_noop_flag_depends_on_how_the_axes_are_stored(tmp_path, is_raw, offl
     assert fixed(tmp_path, model, "apple-ane").after.nodes.offloaded == 1
 
 
-def test_a_constant_node_with_a_list_of_axes_is_not_raw_data():
+@pytest.mark.parametrize("options", [{}, {"graph_optimization": "disabled"}])
+def test_a_constant_node_with_a_list_of_axes_is_not_raw_data(options):
     nodes = "a = Constant<value_ints=[1]>() y = ReduceSum<noop_with_empty_axes=1>(x, a)"
-    assert lint(graph(ROW, nodes), "apple-ane", static=True).nodes.offloaded == 1
+    assert lint(graph(ROW, nodes), "apple-ane", options=options, static=True).nodes.offloaded == 1
 
 
 @pytest.mark.parametrize(("release", "runs"), [("1.23", True), ("1.24", None), ("1.25", True)])

@@ -22,7 +22,7 @@ INTEGER_OPS = frozenset({
     "Identity", "Mul", "Range", "Reshape", "Shape", "Size", "Slice", "Split", "Squeeze", "Sub",
     "Tile", "Transpose", "Unsqueeze", "Where",
 })  # fmt: skip
-"""Shape arithmetic, which has a kernel for int64 at every opset."""
+"""Shape arithmetic, which has a kernel for int64 from opset 11."""
 FLOAT_OPS = (INTEGER_OPS - {"Equal"}) | {
     "Abs", "ArgMax", "AveragePool", "BatchNormalization", "Clip", "Conv", "ConvTranspose", "Cos",
     "DepthToSpace", "Erf", "Exp", "Floor", "Gemm", "GlobalAveragePool", "HardSigmoid", "HardSwish",
